@@ -32,7 +32,9 @@ install(FILES "${staged}/gshmemConfig.cmake" "${staged}/gshmemConfigVersion.cmak
 # needs gets a forwarder there.
 file(GLOB_RECURSE device_headers CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}/kernels"
   "${PROJECT_SOURCE_DIR}/kernels/gshmem/*")
-foreach(header IN LISTS device_headers ITEMS gshmem.h gshmem/common.h gshmem/version.h
+file(GLOB abi_headers CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}/include"
+  "${PROJECT_SOURCE_DIR}/include/gshmem/abi/*")
+foreach(header IN LISTS device_headers abi_headers ITEMS gshmem.h gshmem/common.h gshmem/version.h
     gshmem/cuda_api.h gshmem/gshmem_api.h gshmem/gshmem_device_api.h
     gshmem/gshmem_host_pass_api.h gshmem/nvshmem_api.h gshmem/with_mpi.h)
   get_filename_component(folder "/gshmem/compat/${header}" DIRECTORY)

@@ -26,7 +26,8 @@ function(gshmem_embed_kernels result)
 
   get_filename_component(tools "${CMAKE_CUDA_COMPILER}" DIRECTORY)
   find_program(GSHMEM_BIN2C bin2c HINTS "${tools}" "${CUDAToolkit_BIN_DIR}" REQUIRED)
-  file(GLOB headers CONFIGURE_DEPENDS "${folder}/*.h" "${folder}/*.cuh" "${folder}/gshmem/device/*")
+  file(GLOB_RECURSE headers CONFIGURE_DEPENDS "${folder}/*.h" "${folder}/*.cuh"
+    "${folder}/../include/gshmem/abi/*")
   add_custom_command(OUTPUT kernels_image.c
     COMMAND "${CMAKE_CUDA_COMPILER}" -fatbin -arch=compute_${oldest} -code=${codes} ${options}
       "${folder}/library.cu" -o kernels.fatbin

@@ -3,7 +3,7 @@
 #ifndef GSH_KERNELS_ANY_ACCUMULATOR_CUH
 #define GSH_KERNELS_ANY_ACCUMULATOR_CUH
 
-#include <gshmem/device/accumulator.cuh>
+#include <gshmem/device/coll/accumulator.cuh>
 
 #include "commands.h"
 

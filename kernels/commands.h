@@ -3,7 +3,8 @@
 #ifndef GSH_KERNELS_COMMANDS_H
 #define GSH_KERNELS_COMMANDS_H
 
-#include <gshmem/device/schedule.h>
+#include <gshmem/abi/schedule.h>
+#include <gshmem/abi/transport.h>
 
 /* Rows of bytes to or from a PE, then an operation on a word there. Either part may be absent. */
 struct gsh_transfer_command {

@@ -4,7 +4,7 @@
 #ifndef GSH_KERNELS_RUN_COLLECTIVE_CUH
 #define GSH_KERNELS_RUN_COLLECTIVE_CUH
 
-#include <gshmem/device/reduce.cuh>
+#include <gshmem/device/coll/reduce.cuh>
 
 #include "any_accumulator.cuh"
 #include "commands.h"

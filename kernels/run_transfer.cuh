@@ -3,9 +3,9 @@
 #ifndef GSH_KERNELS_RUN_TRANSFER_CUH
 #define GSH_KERNELS_RUN_TRANSFER_CUH
 
-#include <gshmem/device/order.cuh>
-#include <gshmem/device/transfer.cuh>
-#include <gshmem/device/wait.cuh>
+#include <gshmem/device/rma/order.cuh>
+#include <gshmem/device/rma/transfer.cuh>
+#include <gshmem/device/rma/wait.cuh>
 
 #include "commands.h"
 #include "grid_scope.cuh"

@@ -2,8 +2,8 @@
 #ifndef GSH_KERNELS_SERVE_INBOX_CUH
 #define GSH_KERNELS_SERVE_INBOX_CUH
 
-#include <gshmem/device/copy.cuh>
-#include <gshmem/device/inbox.cuh>
+#include <gshmem/device/rma/copy.cuh>
+#include <gshmem/device/transport/inbox.cuh>
 
 GSHMEMI_BEGIN
 

@@ -12,6 +12,7 @@ enum row { BARRIER, BROADCAST, REDUCE, FCOLLECT, ALLTOALL };
 
 struct heap {
     gshmemi_resident resident;
+    gshmemi_teams teams;
     uint64_t peers[MOST_PES];
     int node_pes[MOST_PES];
     alignas(256) float source[MOST_PES * MOST_FLOATS], dest[MOST_PES * MOST_FLOATS];
@@ -35,16 +36,15 @@ static void start_job(int pes, size_t floats)
         world.handle = (uintptr_t)GSHMEM_TEAM_WORLD;
         world.stride = 1, world.size = pes, world.me = pe;
         world.near_bits = GSHMEMI_ONE_NODE, world.can_exchange = 1;
-        CUDA(cudaMemset(&own->resident, 0, sizeof own->resident));
-        CUDA(cudaMemcpy(&own->resident.teams[world.handle], &world, sizeof world,
-                        cudaMemcpyDefault));
+        CUDA(cudaMemset(&own->resident, 0, offsetof(heap, peers)));
+        CUDA(cudaMemcpy(&own->teams.all[world.handle], &world, sizeof world, cudaMemcpyDefault));
         CUDA(cudaMemcpy(own->peers, peers, sizeof peers, cudaMemcpyDefault));
         CUDA(cudaMemcpy(own->node_pes, node_pes, sizeof node_pes, cudaMemcpyDefault));
         fill(own->source, pes * floats, [=](size_t i) { return pattern(pe, i); });
         gshmemi_state &state = states[pe];
         state.heap = (char *)own, state.heap_bytes = sizeof *own;
         state.peer_heaps = own->peers, state.node_pes = own->node_pes, state.pinned = pinned;
-        state.me = pe, state.n_pes = pes;
+        state.teams = &own->teams, state.me = pe, state.n_pes = pes;
         state.node_bits = state.world_near_bits = GSHMEMI_ONE_NODE, state.nodes_are_mapped = 1;
     }
     CUDA(cudaMemcpyToSymbol(gshmemi::grid_states, states, sizeof states));

@@ -3,7 +3,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#include <gshmem/device/protocol.h>
+#include <gshmem/abi/team.h>
 
 #include "base/error.h"
 #include "bootstrap/hub.h"

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/resource.h>
 
-#include <gshmem/device/protocol.h>
+#include <gshmem/abi/team.h>
 
 #include "base/error.h"
 #include "base/wait.h"

@@ -2,7 +2,7 @@
 #ifndef GSH_COLL_GROUP_H
 #define GSH_COLL_GROUP_H
 
-#include <gshmem/device/protocol.h>
+#include <gshmem/abi/team.h>
 
 #include "heap/segments.h"
 #include "rma/stream.h"

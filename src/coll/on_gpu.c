@@ -12,6 +12,7 @@
 /* A thread for each partner of a round. */
 enum { MEETING_THREADS = 32 };
 
+static struct gshmemi_teams *teams;
 static int node_bits;
 static bool nodes_are_mapped;
 
@@ -45,6 +46,7 @@ void gsh_coll_survey_nodes(const char *call, struct gshmemi_state *state)
     struct gsh_spread answers[] = {gsh_spread_of((uint64_t)own_node_bits()), gsh_spread_of(mapped)};
     struct gsh_collective world = gsh_coll_team(call, GSHMEM_TEAM_WORLD);
     gsh_small_compare(&world, answers, GSH_COUNT_OF(answers));
+    teams = state->teams;
     state->node_bits = node_bits = (int)answers[0].least;
     state->world_near_bits = gshmemi_near_bits(0, 1, gsh_symmetric.n_pes, node_bits);
     state->nodes_are_mapped = nodes_are_mapped = answers[1].least;
@@ -56,6 +58,11 @@ static int near_bits_of(const struct gsh_group *group, bool is_team)
     if (is_team && (node_bits == GSHMEMI_ONE_NODE || is_on_this_node(group)))
         return GSHMEMI_ONE_NODE;
     return gshmemi_near_bits(group->start, group->stride, group->size, node_bits);
+}
+
+struct gshmemi_team *gsh_coll_twin(size_t index)
+{
+    return &teams->all[index];
 }
 
 void gsh_coll_plan_team(const struct gsh_group *group, struct gshmemi_team *twin)
@@ -90,10 +97,9 @@ static void name_members(const struct gsh_group *group, struct gsh_collective_co
 
 static void name_psync(const struct gsh_group *group, struct gsh_collective_command *command)
 {
-    struct gshmemi_resident *resident = (void *)gsh_symmetric.segments[GSH_SEGMENT_GPU].base;
     command->is_team = group->is_team;
     command->near_bits = near_bits_of(group, command->is_team);
-    command->psync = command->is_team ? resident->teams[group->team].psync
+    command->psync = command->is_team ? gsh_coll_twin(group->team)->psync
                                       : (long *)gsh_place_view(group->psync, gsh_symmetric.me);
 }
 

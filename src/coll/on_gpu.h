@@ -3,11 +3,16 @@
 #ifndef GSH_COLL_ON_GPU_H
 #define GSH_COLL_ON_GPU_H
 
+#include <gshmem/abi/state.h>
+
 #include "coll/group.h"
 
 /* Collective over the job. Fills in how the PEs lie on their nodes, which decides the algorithms.
  */
 void gsh_coll_survey_nodes(const char *call, struct gshmemi_state *state);
+
+/* Where kernels find a team, in GPU memory. */
+struct gshmemi_team *gsh_coll_twin(size_t index);
 
 /* Fills in the same for a team's twin. */
 void gsh_coll_plan_team(const struct gsh_group *group, struct gshmemi_team *twin);

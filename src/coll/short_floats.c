@@ -2,7 +2,7 @@
 
 #include <stdint.h>
 
-#include <gshmem/device/protocol.h>
+#include <gshmem/abi/team.h>
 
 typedef uint16_t short_bits __attribute__((aligned(1), may_alias));
 typedef uint32_t float_bits __attribute__((may_alias));

@@ -77,7 +77,8 @@ static void publish(const char *call, size_t index)
                                 .me = group->me,
                                 .in_node = group->pes != NULL};
     gsh_coll_plan_team(group, &twin);
-    size_t offset = offsetof(struct gshmemi_resident, teams) + index * sizeof twin;
+    size_t offset =
+        (size_t)((char *)gsh_coll_twin(index) - gsh_symmetric.segments[GSH_SEGMENT_GPU].base);
     gsh_remote_put(call, (struct gsh_place){GSH_SEGMENT_GPU, offset}, &twin, sizeof twin,
                    gsh_symmetric.me, GSH_BLOCKING);
 }

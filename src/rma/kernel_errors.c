@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include <gshmem/abi/team.h>
+
 #include "base/error.h"
 #include "heap/segments.h"
 

@@ -2,7 +2,7 @@
 #ifndef GSH_RMA_KERNEL_ERRORS_H
 #define GSH_RMA_KERNEL_ERRORS_H
 
-#include <gshmem/device/protocol.h>
+#include <gshmem/abi/transport.h>
 
 #include "base/compiler.h"
 

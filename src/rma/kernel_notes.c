@@ -3,6 +3,9 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include <gshmem/abi/lock.h>
+#include <gshmem/abi/team.h>
+
 #include "base/error.h"
 #include "base/wait.h"
 #include "heap/blocks.h"

@@ -3,7 +3,7 @@
 #ifndef GSH_RMA_KERNEL_NOTES_H
 #define GSH_RMA_KERNEL_NOTES_H
 
-#include <gshmem/device/protocol.h>
+#include <gshmem/abi/transport.h>
 
 #include "base/compiler.h"
 

@@ -1,5 +1,8 @@
-/* A ticket lock in the word of one PE, its home. gshmem/device/lock.cuh is the kernels' twin. */
+/* A ticket lock in the word of one PE, its home. gshmem/device/rma/lock.cuh is the kernels' twin.
+ */
 #include "rma/lock.h"
+
+#include <gshmem/abi/lock.h>
 
 #include "base/error.h"
 #include "base/wait.h"

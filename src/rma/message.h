@@ -4,7 +4,7 @@
 #ifndef GSH_RMA_MESSAGE_H
 #define GSH_RMA_MESSAGE_H
 
-#include <gshmem/device/protocol.h>
+#include <gshmem/abi/transport.h>
 
 #include "base/compiler.h"
 

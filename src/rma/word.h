@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include <gshmem/device/protocol.h>
+#include <gshmem/abi/transport.h>
 
 #include "base/copy.h"
 

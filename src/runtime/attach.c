@@ -48,11 +48,15 @@ size_t gsh_attach_granularity(void)
     return granularity;
 }
 
-/* The heap starts with the resident part, the two tables that the state points to, and the pipes.
- */
+/* The heap starts with the resident part, then what the state points to, then the pipes. */
+static size_t teams_offset(void)
+{
+    return gsh_round_up(sizeof(struct gshmemi_resident), 4 * GSH_KIB);
+}
+
 static size_t peer_table_offset(void)
 {
-    return sizeof(struct gshmemi_resident);
+    return teams_offset() + sizeof(struct gshmemi_teams);
 }
 
 static size_t node_table_offset(void)
@@ -98,7 +102,7 @@ static void write_tables(const struct gsh_segment *heap)
         if (gsh_gpu_segment_reach(pe) == GSH_GPU_LOADS_AND_STORES)
             peers[pe] |= GSHMEMI_NO_ATOMICS;
     }
-    gsh_gpu->zero(heap->base, sizeof(struct gshmemi_resident));
+    gsh_gpu->zero(heap->base, peer_table_offset());
     gsh_gpu->copy(heap->base + peer_table_offset(), peers,
                   (size_t)gsh_symmetric.n_pes * sizeof *peers);
     gsh_gpu->copy(heap->base + node_table_offset(), gsh_node.pes,
@@ -141,6 +145,7 @@ static void open_heap(const char *call, size_t end)
         .peer_heaps = (const uint64_t *)(heap->base + peer_table_offset()),
         .node_pes = (const int *)(heap->base + node_table_offset()),
         .pinned = pinned,
+        .teams = (struct gshmemi_teams *)(heap->base + teams_offset()),
         .me = gsh_symmetric.me,
         .n_pes = gsh_symmetric.n_pes,
         .patience = (uint32_t)(gsh_wait_patience() >> 20) + 1,

@@ -3,7 +3,7 @@
 #ifndef GSH_RUNTIME_MODULES_H
 #define GSH_RUNTIME_MODULES_H
 
-#include <gshmem/device/protocol.h>
+#include <gshmem/abi/module.h>
 
 /* NULL clears the copies. */
 void gsh_modules_set_state(const struct gshmemi_state *state);

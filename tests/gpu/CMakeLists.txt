@@ -63,8 +63,8 @@ gshmem_add_job_test(NAME gpu.no_peer_access.info TARGET gshmem-info SIMULATOR
   ENV GPUSIM_PEER_ACCESS=0 EXPECT_OUTPUT "to PE 1: .*GPU heap staged" "to PE 0: .*GPU heap mapped")
 
 # The same test passes in gpu.transfers, built with the same flags and the real header.
-set(original "${PROJECT_SOURCE_DIR}/kernels/gshmem/device/atomic.cuh")
-set(mutated "${CMAKE_CURRENT_BINARY_DIR}/mutated/gshmem/device/atomic.cuh")
+set(original "${PROJECT_SOURCE_DIR}/kernels/gshmem/device/rma/atomic.cuh")
+set(mutated "${CMAKE_CURRENT_BINARY_DIR}/mutated/gshmem/device/rma/atomic.cuh")
 add_custom_command(OUTPUT "${mutated}" DEPENDS "${original}" Mutate.cmake VERBATIM
   COMMAND "${CMAKE_COMMAND}" "-DFROM=${original}" "-DTO=${mutated}"
     -P "${CMAKE_CURRENT_SOURCE_DIR}/Mutate.cmake")

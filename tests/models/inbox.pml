@@ -1,4 +1,4 @@
-/* The inbox: src/rma/inbox.c, kernels/serve_inbox.cuh and kernels/gshmem/device/inbox.cuh.
+/* The inbox: src/rma/inbox.c, kernels/serve_inbox.cuh and kernels/gshmem/device/transport/inbox.cuh.
  *
  * The host posts more entries than there are slots. Two waiting threads and the service kernel
  * compete for the turn. Long entries are offered to threads only once the host sees no progress.

@@ -1,4 +1,4 @@
-/* The ticket lock of src/rma/lock.c and kernels/gshmem/device/lock.cuh.
+/* The ticket lock of src/rma/lock.c and kernels/gshmem/device/rma/lock.cuh.
  *
  * One word holds the next ticket in its upper half and the ticket being served in its lower half.
  * Each half counts modulo HALF here, so both wrap within a run. The holder increments a remote

@@ -1,4 +1,4 @@
-/* One ring out of kernels: kernels/gshmem/device/ring.cuh and src/rma/proxy.c.
+/* One ring out of kernels: kernels/gshmem/device/transport/ring.cuh and src/rma/proxy.c.
  *
  * More threads than slots each post a put, drain the ring, and fetch what they put. The two halves
  * of an entry arrive in either order, and the target completes entries at any time. Checked: every

@@ -6,10 +6,10 @@
 #ifndef GSHMEM_DEVICE_DEVICE_CUH
 #define GSHMEM_DEVICE_DEVICE_CUH
 
-#include <gshmem/device/collectives.cuh>
-#include <gshmem/device/lock.cuh>
-#include <gshmem/device/reduce.cuh>
-#include <gshmem/device/wait_sets.cuh>
+#include <gshmem/device/coll/collectives.cuh>
+#include <gshmem/device/coll/reduce.cuh>
+#include <gshmem/device/rma/lock.cuh>
+#include <gshmem/device/rma/wait_sets.cuh>
 
 #ifndef __CUDACC_RTC__
 #include <gshmem/device/launch.cuh>

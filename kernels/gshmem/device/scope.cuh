@@ -3,7 +3,7 @@
 #ifndef GSHMEM_DEVICE_SCOPE_CUH
 #define GSHMEM_DEVICE_SCOPE_CUH
 
-#include <gshmem/device/ptx.cuh>
+#include <gshmem/device/arch/ptx.cuh>
 
 GSHMEMI_BEGIN
 

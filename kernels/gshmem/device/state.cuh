@@ -2,7 +2,7 @@
 #ifndef GSHMEM_DEVICE_STATE_CUH
 #define GSHMEM_DEVICE_STATE_CUH
 
-#include <gshmem/device/ptx.cuh>
+#include <gshmem/device/arch/ptx.cuh>
 
 /* A module that the driver loads has no static object to register it, and is searched by name. */
 #if defined(__CUDACC_RTC__) || defined(GSHMEMI_LIBRARY)

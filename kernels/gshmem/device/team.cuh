@@ -2,8 +2,8 @@
 #ifndef GSHMEM_DEVICE_TEAM_CUH
 #define GSHMEM_DEVICE_TEAM_CUH
 
-#include <gshmem/device/ring.cuh>
-#include <gshmem/device/schedule.h>
+#include <gshmem/abi/schedule.h>
+#include <gshmem/device/transport/ring.cuh>
 
 GSHMEMI_BEGIN
 
@@ -18,8 +18,8 @@ struct group {
 
     GSHMEMI_INLINE gshmemi_team *team() const
     {
-        return &resident()
-                    ->teams[((char *)psync - (char *)resident()->teams) / sizeof(gshmemi_team)];
+        return &state().teams->all[((char *)psync - (char *)state().teams->all) /
+                                   sizeof(gshmemi_team)];
     }
 
     GSHMEMI_INLINE int pe(int member) const
@@ -44,8 +44,8 @@ GSHMEMI_INLINE gshmemi_team *team_at(uintptr_t handle)
 {
     require_initialized();
     unsigned index = (unsigned)handle % (1u << GSHMEMI_TEAM_INDEX_BITS);
-    return index > 0 && index < GSHMEMI_GPU_TEAMS && resident()->teams[index].handle
-               ? &resident()->teams[index]
+    return index > 0 && index < GSHMEMI_GPU_TEAMS && state().teams->all[index].handle
+               ? &state().teams->all[index]
                : nullptr;
 }
 
@@ -66,7 +66,7 @@ struct team_handle {
     GSHMEMI_INLINE group open() const
     {
         unsigned both = opaque(call_and_index);
-        return group_of(both & 0xffff, &resident()->teams[both >> 16]);
+        return group_of(both & 0xffff, &state().teams->all[both >> 16]);
     }
 };
 
@@ -84,7 +84,7 @@ struct world_handle {
                 opaque(state().world_near_bits),
                 false,
                 true,
-                resident()->teams[(uintptr_t)GSHMEM_TEAM_WORLD].psync};
+                state().teams->all[(uintptr_t)GSHMEM_TEAM_WORLD].psync};
     }
 };
 

@@ -3,7 +3,7 @@
 #ifndef GSHMEM_DEVICE_FOLD_CUH
 #define GSHMEM_DEVICE_FOLD_CUH
 
-#include <gshmem/device/accumulator.cuh>
+#include <gshmem/device/coll/accumulator.cuh>
 #include <gshmem/device/team.cuh>
 
 GSHMEMI_BEGIN

@@ -4,7 +4,7 @@
 #ifndef GSHMEM_DEVICE_ATOMIC_CUH
 #define GSHMEM_DEVICE_ATOMIC_CUH
 
-#include <gshmem/device/ring.cuh>
+#include <gshmem/device/transport/ring.cuh>
 
 GSHMEMI_BEGIN
 

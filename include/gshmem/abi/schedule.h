@@ -6,10 +6,10 @@
  * 3... times a distance ahead, and the distance grows by the radix from round to round. Once
  * through all rounds, in any order, is a sync. A collective alternates between meeting, for some
  * rounds, and moving data; it begins and ends by meeting. */
-#ifndef GSHMEM_DEVICE_SCHEDULE_H
-#define GSHMEM_DEVICE_SCHEDULE_H
+#ifndef GSHMEM_ABI_SCHEDULE_H
+#define GSHMEM_ABI_SCHEDULE_H
 
-#include <gshmem/device/protocol.h>
+#include <gshmem/abi/team.h>
 
 #ifdef __CUDACC__
 #define GSHMEMI_SHARED_CODE static __device__ __forceinline__

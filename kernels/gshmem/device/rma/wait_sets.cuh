@@ -3,7 +3,7 @@
 #ifndef GSHMEM_DEVICE_WAIT_SETS_CUH
 #define GSHMEM_DEVICE_WAIT_SETS_CUH
 
-#include <gshmem/device/wait.cuh>
+#include <gshmem/device/rma/wait.cuh>
 
 GSHMEMI_BEGIN
 

@@ -3,8 +3,8 @@
 #ifndef GSHMEM_DEVICE_REDUCE_CUH
 #define GSHMEM_DEVICE_REDUCE_CUH
 
-#include <gshmem/device/collectives.cuh>
-#include <gshmem/device/fold.cuh>
+#include <gshmem/device/coll/collectives.cuh>
+#include <gshmem/device/coll/fold.cuh>
 
 GSHMEMI_BEGIN
 

@@ -4,8 +4,8 @@
 #ifndef GSHMEM_DEVICE_COLLECTIVES_CUH
 #define GSHMEM_DEVICE_COLLECTIVES_CUH
 
-#include <gshmem/device/exchange.cuh>
-#include <gshmem/device/slices.cuh>
+#include <gshmem/device/coll/exchange.cuh>
+#include <gshmem/device/coll/slices.cuh>
 
 GSHMEMI_BEGIN
 

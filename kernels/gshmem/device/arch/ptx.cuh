@@ -2,7 +2,7 @@
 #ifndef GSHMEM_DEVICE_PTX_CUH
 #define GSHMEM_DEVICE_PTX_CUH
 
-#include <gshmem/device/protocol.h>
+#include <gshmem/abi/module.h>
 
 #define GSHMEMI_INLINE __device__ __forceinline__
 

@@ -2,7 +2,7 @@
 #ifndef GSHMEM_DEVICE_WAIT_CUH
 #define GSHMEM_DEVICE_WAIT_CUH
 
-#include <gshmem/device/atomic.cuh>
+#include <gshmem/device/rma/atomic.cuh>
 
 GSHMEMI_BEGIN
 

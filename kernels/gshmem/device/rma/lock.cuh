@@ -1,9 +1,10 @@
-/* The ticket lock of protocol.h, by one thread. Hosts and kernels may share one. */
+/* The ticket lock of abi/lock.h, by one thread. Hosts and kernels may share one. */
 #ifndef GSHMEM_DEVICE_LOCK_CUH
 #define GSHMEM_DEVICE_LOCK_CUH
 
-#include <gshmem/device/order.cuh>
-#include <gshmem/device/wait.cuh>
+#include <gshmem/abi/lock.h>
+#include <gshmem/device/rma/order.cuh>
+#include <gshmem/device/rma/wait.cuh>
 
 GSHMEMI_BEGIN
 

@@ -3,8 +3,8 @@
 #ifndef GSHMEM_DEVICE_SLICES_CUH
 #define GSHMEM_DEVICE_SLICES_CUH
 
-#include <gshmem/device/sync.cuh>
-#include <gshmem/device/transfer.cuh>
+#include <gshmem/device/coll/sync.cuh>
+#include <gshmem/device/rma/transfer.cuh>
 
 GSHMEMI_BEGIN
 

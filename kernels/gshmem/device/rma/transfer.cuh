@@ -3,8 +3,8 @@
 #ifndef GSHMEM_DEVICE_TRANSFER_CUH
 #define GSHMEM_DEVICE_TRANSFER_CUH
 
-#include <gshmem/device/atomic.cuh>
-#include <gshmem/device/copy.cuh>
+#include <gshmem/device/rma/atomic.cuh>
+#include <gshmem/device/rma/copy.cuh>
 
 GSHMEMI_BEGIN
 

@@ -2,7 +2,7 @@
 #ifndef GSHMEM_DEVICE_ACCUMULATOR_CUH
 #define GSHMEM_DEVICE_ACCUMULATOR_CUH
 
-#include <gshmem/device/ptx.cuh>
+#include <gshmem/device/arch/ptx.cuh>
 
 GSHMEMI_BEGIN
 

@@ -3,8 +3,8 @@
 #ifndef GSHMEM_DEVICE_EXCHANGE_CUH
 #define GSHMEM_DEVICE_EXCHANGE_CUH
 
-#include <gshmem/device/accumulator.cuh>
-#include <gshmem/device/sync.cuh>
+#include <gshmem/device/coll/accumulator.cuh>
+#include <gshmem/device/coll/sync.cuh>
 
 GSHMEMI_BEGIN
 
@@ -89,7 +89,7 @@ GSHMEMI_OUTLINE gshmemi_small_slot *exchange(Handle handle, delivery what)
     group members = handle.open();
     gshmemi_team *team = members.team();
     gshmemi_small_slot *slots =
-        resident()->small_slots[team - resident()->teams][team->exchanges % 2];
+        state().teams->small_slots[team - state().teams->all][team->exchanges % 2];
     int bytes = (int)what.bytes;
     /* Release: pairs with await_pack, so that a small collective orders as much as a large one. */
     if (Scope::rank() / GSHMEMI_SMALL_MEMBERS * pack_bytes < (unsigned)max(bytes, 1))

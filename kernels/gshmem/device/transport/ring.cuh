@@ -3,9 +3,9 @@
 #ifndef GSHMEM_DEVICE_RING_CUH
 #define GSHMEM_DEVICE_RING_CUH
 
-#include <gshmem/device/inbox.cuh>
 #include <gshmem/device/scope.cuh>
 #include <gshmem/device/state.cuh>
+#include <gshmem/device/transport/inbox.cuh>
 
 GSHMEMI_BEGIN
 

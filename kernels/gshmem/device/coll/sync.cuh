@@ -3,8 +3,8 @@
 #ifndef GSHMEM_DEVICE_SYNC_CUH
 #define GSHMEM_DEVICE_SYNC_CUH
 
+#include <gshmem/device/rma/wait.cuh>
 #include <gshmem/device/team.cuh>
-#include <gshmem/device/wait.cuh>
 
 GSHMEMI_BEGIN
 
