@@ -16,7 +16,7 @@ add_custom_command(OUTPUT api.stamp
   COMMAND Python3::Interpreter -B "${CMAKE_CURRENT_SOURCE_DIR}/api/generate.py" "${PROJECT_BINARY_DIR}"
   COMMAND "${CMAKE_COMMAND}" -E touch api.stamp
   DEPENDS ${tables} api/types.ini api/compat.py api/cuda_headers.py api/generate.py api/headers.py
-    api/routines.py
+    api/name_lists.py api/routine_numbers.py api/routine_numbers.txt api/routines.py
   COMMENT "Generating the API" VERBATIM)
 add_custom_target(gshmem_api DEPENDS api.stamp)
 

@@ -19,6 +19,7 @@ from headers import (
     spelled,
     symbol,
 )
+from routine_numbers import RoutineNumbers
 from routines import Routine, fill
 
 DEVICE_GROUPS = {
@@ -45,15 +46,6 @@ class Function:
         return self.routine.device.startswith("reduce<")
 
 
-def device_calls(routines: list[Routine]) -> list[tuple[Routine, str, str]]:
-    """Each routine of kernels with its scope and name. Its number is its position, from 1."""
-    return [
-        (routine, scope, symbol(routine, "gshmem") + ("" if scope == "thread" else f"_{scope}"))
-        for routine in routines
-        for scope in routine.scopes
-    ]
-
-
 def _device_body(routine: Routine, scope: str, number: int) -> str:
     expression = fill(
         routine.device,
@@ -67,10 +59,11 @@ def _device_body(routine: Routine, scope: str, number: int) -> str:
     return f"{unused}{keyword}gshmemi::{fill(expression, call=str(number))};"
 
 
-def _kernel_functions(routines: list[Routine]) -> Iterator[Function]:
+def _kernel_functions(routines: list[Routine], numbers: RoutineNumbers) -> Iterator[Function]:
     by_name: dict[str, Function] = {}
-    for number, (routine, scope, name) in enumerate(device_calls(routines), 1):
-        body = _device_body(routine, scope, number)
+    for routine, scope in ((each, scope) for each in routines for scope in each.scopes):
+        name = symbol(routine, "gshmem") + ("" if scope == "thread" else f"_{scope}")
+        body = _device_body(routine, scope, numbers.call(routine, scope))
         if scope == "thread":
             by_name[name] = Function(routine, name, "GSHMEMI_ANYWHERE", body, name)
         else:
@@ -144,9 +137,9 @@ def _deferred_definitions(functions: list[Function]) -> Iterator[str]:
     yield "};\nstruct gshmemi_instantiated : gshmemi_deferred<void> {};\n}"
 
 
-def device_pass_header(routines: list[Routine]) -> Iterator[str]:
+def device_pass_header(routines: list[Routine], numbers: RoutineNumbers) -> Iterator[str]:
     routines = spelled(routines, "gshmem")
-    functions = list(_kernel_functions(routines))
+    functions = list(_kernel_functions(routines, numbers))
     yield "#ifndef __CUDACC_RTC__"
     yield from _host_only(routines)
     yield "#endif\n"
@@ -165,12 +158,12 @@ def _in_library(function: Function) -> str:
     return f'{function.name} __asm__("{function.host_symbol}")'
 
 
-def host_pass_header(routines: list[Routine]) -> Iterator[str]:
+def host_pass_header(routines: list[Routine], numbers: RoutineNumbers) -> Iterator[str]:
     routines = spelled(routines, "gshmem")
     yield from _host_only(routines)
     yield "\n#pragma GCC visibility push(default)"
     yield from _with_linkage(
-        _kernel_functions(routines),
+        _kernel_functions(routines, numbers),
         lambda members, prefix: _declarations(members, prefix, "GSHMEMI_VARIANT", _in_library),
     )
     yield "#pragma GCC visibility pop"

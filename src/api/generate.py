@@ -9,8 +9,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from compat import nvshmem_header
-from cuda_headers import device_calls, device_pass_header, host_pass_header
+from cuda_headers import device_pass_header, host_pass_header
 from headers import host_header, signature, spelled, symbol
+from routine_numbers import RoutineNumbers
 from routines import TABLES, Routine, fill, read_routines
 
 NOTICE = "/* Generated from gshmem's API tables. Do not edit. */"
@@ -39,13 +40,6 @@ PRIVATE_EXPORTS = [
     "gshmemi_report_library",
     "gshmemi_report_paths",
 ]
-
-
-def _kernel_calls(routines: list[Routine]) -> dict[str, int]:
-    """The numbers by which kernels name calls to the host."""
-    names = [name for _, _, name in device_calls(routines)]
-    names += [symbol(routine, "gshmem") for routine in routines if routine.on_stream]
-    return {name: number for number, name in enumerate(names, 1)}
 
 
 def _body(routine: Routine, prefix: str, call: str) -> Iterator[str]:
@@ -91,7 +85,7 @@ def _untyped(routine: Routine) -> tuple[Routine, list[str]]:
     return replace(routine, call=call, parameters=tuple(parameters)), values
 
 
-def _stream_functions(routines: list[Routine], numbers: dict[str, int]) -> Iterator[str]:
+def _stream_functions(routines: list[Routine], numbers: RoutineNumbers) -> Iterator[str]:
     """A row's types share one body, which is quicker to compile. A launch dwarfs the extra call."""
     shared: dict[tuple[tuple[str, ...], str], str] = {}
     for routine in routines:
@@ -103,12 +97,13 @@ def _stream_functions(routines: list[Routine], numbers: dict[str, int]) -> Itera
             yield "\nGSH_ONE_COPY " + signature(untyped, "gshmem", shared[key])
             yield body
         name = symbol(routine, "gshmem")
-        arguments = [*routine.arguments, *values, f'"{name}"', str(numbers[name])]
+        number = numbers.call(routine, "stream")
+        arguments = [*routine.arguments, *values, f'"{name}"', str(number)]
         yield "\n" + signature(routine, "gshmem", name)
         yield _block([f"return {shared[key]}({', '.join(arguments)});"])
 
 
-def _functions(routines: list[Routine], numbers: dict[str, int]) -> Iterator[str]:
+def _functions(routines: list[Routine], numbers: RoutineNumbers) -> Iterator[str]:
     yield '#include "api/core.h"'
     direct = [routine for routine in routines if not routine.on_stream]
     for prefix in ("shmem", "gshmem"):
@@ -123,9 +118,9 @@ def _functions(routines: list[Routine], numbers: dict[str, int]) -> Iterator[str
     yield from _stream_functions([routine for routine in routines if routine.on_stream], numbers)
 
 
-def _call_names(numbers: dict[str, int]) -> Iterator[str]:
+def _call_names(numbers: RoutineNumbers) -> Iterator[str]:
     yield '#include "runtime/attach.h"\n\nconst char gsh_device_call_names[] ='
-    yield from (f'    "{name} "' for name in numbers)
+    yield from (f'    "gshmem_{name} "' for name in numbers.by_name)
     yield ";"
 
 
@@ -150,12 +145,12 @@ def main() -> None:
     parser.add_argument("build", type=Path, help="gets include/gshmem/ and src/")
     build = parser.parse_args().build
     routines = read_routines()
+    numbers = RoutineNumbers(routines)
     for prefix in ("shmem", "pshmem", "gshmem"):
         _write(build / f"include/gshmem/{prefix}_api.h", host_header(routines, prefix))
-    _write(build / "include/gshmem/gshmem_device_api.h", device_pass_header(routines))
-    _write(build / "include/gshmem/gshmem_host_pass_api.h", host_pass_header(routines))
+    _write(build / "include/gshmem/gshmem_device_api.h", device_pass_header(routines, numbers))
+    _write(build / "include/gshmem/gshmem_host_pass_api.h", host_pass_header(routines, numbers))
     _write(build / "include/gshmem/nvshmem_api.h", nvshmem_header(routines))
-    numbers = _kernel_calls(routines)
     for table in TABLES:
         own = [routine for routine in routines if routine.table == table]
         _write(build / f"src/api/{table}.c", _functions(own, numbers))

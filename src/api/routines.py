@@ -27,7 +27,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 FOLDER = Path(__file__).parent
-# In this order, as device routines are numbered by it. Add new tables at the end.
+# In the order of the headers. A row can be `like` an earlier one only.
 TABLES = [
     "setup",
     "memory",

@@ -126,7 +126,7 @@ int gsh_coll_enqueue(const struct gsh_collective *collective, struct gsh_collect
     if (pattern != GSH_BROADCAST && pattern != GSH_SCATTER && pattern != GSH_GATHER)
         command.root = -1;
     if (gsh_settings.check) {
-        command.checked_as = gsh_kernel_call_plain_form(stream.name);
+        command.checked_as = GSHMEMI_PLAIN_FORM(stream.number);
         command.checked_bytes = pattern == GSH_COLLECT ? 0 : block;
     }
 

@@ -9,10 +9,8 @@
 #include "base/error.h"
 #include "heap/segments.h"
 
-#define ON_STREAM "_on_stream"
-
 static const char *names;
-static unsigned call_count, kernel_call_count;
+static unsigned routine_count;
 
 static const char *after(const char *name)
 {
@@ -22,51 +20,42 @@ static const char *after(const char *name)
 void gsh_kernel_calls_open(const char *call_names)
 {
     names = call_names;
-    call_count = kernel_call_count = 0;
-    const char *first_on_stream = strstr(names, ON_STREAM " ");
-    for (const char *name = names; *name; name = after(name)) {
-        call_count++;
-        kernel_call_count += after(name) <= first_on_stream;
-    }
+    routine_count = 0;
+    for (const char *name = names; *name; name = after(name))
+        routine_count++;
 }
 
-bool gsh_kernel_call_exists(unsigned number)
+bool gsh_kernel_call_exists(unsigned call)
 {
-    return number >= 1 && number <= call_count;
+    return call / GSHMEMI_FORMS >= 1 && call / GSHMEMI_FORMS <= routine_count;
 }
 
-bool gsh_kernel_call_is_on_stream(unsigned number)
+bool gsh_kernel_call_is_on_stream(unsigned call)
 {
-    return number > kernel_call_count && number <= call_count;
+    return call % GSHMEMI_FORMS == GSHMEMI_FORM_STREAM;
 }
 
-unsigned gsh_kernel_call_plain_form(const char *stream_call)
+/* The routine's name, which ends at a space. */
+static const char *name_of(unsigned call)
 {
-    size_t length = strlen(stream_call) - strlen(ON_STREAM);
-    unsigned number = 1;
-    for (const char *name = names; *name; name = after(name), number++)
-        if (strncmp(name, stream_call, length) == 0 && name[length] == ' ')
-            return number;
-    return 0;
-}
-
-/* It ends at a space. */
-static const char *name_of(unsigned number)
-{
-    if (!gsh_kernel_call_exists(number))
+    if (!gsh_kernel_call_exists(call))
         return "gshmem ";
     const char *name = names;
-    while (--number > 0)
+    for (unsigned routine = 1; routine < call / GSHMEMI_FORMS; routine++)
         name = after(name);
     return name;
 }
 
-const char *gsh_kernel_call_name(unsigned number)
+const char *gsh_kernel_call_name(unsigned call)
 {
+    static const char *const endings[GSHMEMI_FORMS] = {[GSHMEMI_FORM_THREAD] = " in a kernel",
+                                                       [GSHMEMI_FORM_WARP] = "_warp in a kernel",
+                                                       [GSHMEMI_FORM_BLOCK] = "_block in a kernel",
+                                                       [GSHMEMI_FORM_STREAM] = "_on_stream"};
     static char text[128];
-    const char *name = name_of(number);
+    const char *name = name_of(call);
     snprintf(text, sizeof text, "%.*s%s", (int)strcspn(name, " "), name,
-             gsh_kernel_call_is_on_stream(number) ? "" : " in a kernel");
+             endings[gsh_kernel_call_exists(call) ? call % GSHMEMI_FORMS : GSHMEMI_FORM_THREAD]);
     return text;
 }
 

@@ -2,21 +2,18 @@
 #ifndef GSH_RMA_KERNEL_ERRORS_H
 #define GSH_RMA_KERNEL_ERRORS_H
 
+#include <gshmem/abi/calls.h>
 #include <gshmem/abi/transport.h>
 
 #include "base/compiler.h"
 
-/* `call_names` lists the routines by number, each followed by a space. Those on streams come last.
- */
+/* `call_names` lists the routines by number, each followed by a space. */
 void gsh_kernel_calls_open(const char *call_names);
-bool gsh_kernel_call_exists(unsigned number);
-bool gsh_kernel_call_is_on_stream(unsigned number);
-
-/* The number of the routine that an _on_stream call is a form of. */
-unsigned gsh_kernel_call_plain_form(const char *stream_call);
+bool gsh_kernel_call_exists(unsigned call);
+bool gsh_kernel_call_is_on_stream(unsigned call);
 
 /* Gives "gshmem_int_p in a kernel", in a buffer that lasts until the next call. */
-const char *gsh_kernel_call_name(unsigned number);
+const char *gsh_kernel_call_name(unsigned call);
 
 /* For an enum gshmemi_argument. */
 const char *gsh_kernel_argument_name(uint64_t which);

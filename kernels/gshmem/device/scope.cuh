@@ -3,6 +3,7 @@
 #ifndef GSHMEM_DEVICE_SCOPE_CUH
 #define GSHMEM_DEVICE_SCOPE_CUH
 
+#include <gshmem/abi/calls.h>
 #include <gshmem/device/arch/ptx.cuh>
 
 GSHMEMI_BEGIN
@@ -17,10 +18,10 @@ GSHMEMI_INLINE unsigned threads_in_block()
     return blockDim.x * blockDim.y * blockDim.z;
 }
 
-/* share gives every thread the value of the leader, whose rank is 0. A routine's forms have
- * consecutive numbers, in the order of `form`. `lanes` threads access memory together. */
+/* share gives every thread the value of the leader, whose rank is 0. A call's number is its
+ * plain form's plus `form`. `lanes` threads access memory together. */
 struct thread_scope {
-    static constexpr unsigned form = 0, lanes = 1;
+    static constexpr unsigned form = GSHMEMI_FORM_THREAD, lanes = 1;
     using crew = thread_scope;
     static GSHMEMI_INLINE unsigned rank() { return 0; }
     static GSHMEMI_INLINE bool leads() { return true; }
@@ -39,7 +40,7 @@ struct thread_scope {
 /* The full mask serves a block's partial last warp too: nothing waits for lanes that have exited or
  * never ran. */
 struct warp_scope {
-    static constexpr unsigned form = 1, lanes = 32;
+    static constexpr unsigned form = GSHMEMI_FORM_WARP, lanes = 32;
     using crew = warp_scope;
     static GSHMEMI_INLINE unsigned rank() { return lane(); }
     static GSHMEMI_INLINE bool leads() { return lane() == 0; }
@@ -59,7 +60,7 @@ struct warp_scope {
 };
 
 struct block_scope {
-    static constexpr unsigned form = 2, lanes = 32;
+    static constexpr unsigned form = GSHMEMI_FORM_BLOCK, lanes = 32;
     using crew = warp_scope;
     static GSHMEMI_INLINE unsigned rank() { return thread_in_block(); }
     static GSHMEMI_INLINE bool leads() { return (threadIdx.x | threadIdx.y | threadIdx.z) == 0; }
