@@ -68,6 +68,8 @@ Mapping::Mapping(u64 bytes, int protection, int descriptor) : size(bytes)
     void *start = mmap(nullptr, size, protection, flags, descriptor, 0);
     require(start != MAP_FAILED, CUDA_ERROR_OUT_OF_MEMORY);
     data = static_cast<u8 *>(start);
+    if (struct stat file = {}; descriptor >= 0 && fstat(descriptor, &file) == 0)
+        inode = file.st_ino;
 }
 
 Mapping::~Mapping()

@@ -89,6 +89,6 @@ bool in_host_function();
 // In transfer.cpp, on the engine thread. Bytes [begin, end) of each row.
 void run_transfer(const Work &work, u64 begin, u64 end);
 // Returns false while a wait has to go on.
-bool run_value_operation(const Work &work);
+bool run_value_operation(const Work &work, int device);
 
 } // namespace gpusim

@@ -1,4 +1,5 @@
 // Copies, fills and stream operations on single values: the calls, and what the engine does.
+#include "cost/meter.h"
 #include "driver/driver.h"
 #include "exec/weak_memory.h"
 
@@ -241,20 +242,32 @@ void run_transfer(const Work &work, u64 begin, u64 end)
     __atomic_thread_fence(__ATOMIC_SEQ_CST);
 }
 
-bool run_value_operation(const Work &work)
+bool run_value_operation(const Work &work, int device)
 {
     Piece word = piece_at(work.transfer.to, work.transfer.width, false);
+    std::optional<Region> metered;
+    if (cost::enabled)
+        metered = address_space::find(work.transfer.to);
     if (work.kind == Work::write_value) {
+        if (metered)
+            cost::stream_writing(device, *metered, word.data, word.size, work.value);
         weak_memory::write(word.data, word.size, work.value);
         return true;
     }
+    auto ends_wait = [&](u64 seen) -> bool {
+        switch (work.condition) {
+        case CU_STREAM_WAIT_VALUE_EQ: return seen == work.value;
+        case CU_STREAM_WAIT_VALUE_AND: return seen & work.value;
+        case CU_STREAM_WAIT_VALUE_NOR: return ~(seen | work.value) & low_bits(8 * word.size);
+        default: return !((seen - work.value) >> (8 * word.size - 1) & 1);
+        }
+    };
     u64 seen = weak_memory::read(word.data, word.size);
-    switch (work.condition) {
-    case CU_STREAM_WAIT_VALUE_EQ: return seen == work.value;
-    case CU_STREAM_WAIT_VALUE_AND: return seen & work.value;
-    case CU_STREAM_WAIT_VALUE_NOR: return ~(seen | work.value) & low_bits(8 * word.size);
-    default: return !((seen - work.value) >> (8 * word.size - 1) & 1);
-    }
+    if (!ends_wait(seen))
+        return false;
+    if (metered)
+        cost::stream_waited(device, *metered, word.data, word.size, seen, ends_wait);
+    return true;
 }
 
 } // namespace gpusim

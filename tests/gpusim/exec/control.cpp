@@ -152,10 +152,12 @@ Handler select_special_register(std::string_view name, Instruction &i)
     return nullptr;
 }
 
-Handler select_control(std::string_view opcode, Instruction &)
+Handler select_control(std::string_view opcode, Instruction &i)
 {
-    if (opcode == "bra")
+    if (opcode == "bra") {
+        i.role = Role::compute;
         return branch;
+    }
     if (opcode == "brx")
         return branch_indexed;
     if (opcode == "call")
@@ -174,11 +176,22 @@ Handler select_control(std::string_view opcode, Instruction &)
 
 Handler select_handler(std::string_view opcode, Instruction &i)
 {
-    for (auto select : {select_move, select_memory, select_control, select_sync})
+    if (Handler handler = select_move(opcode, i)) {
+        i.role = opcode == "mov" ? Role::move : opcode == "setp" ? Role::compare : Role::compute;
+        return handler;
+    }
+    if (Handler handler = select_memory(opcode, i)) {
+        i.role = opcode == "cvta" || opcode == "isspacep" ? Role::compute : Role::access;
+        return handler;
+    }
+    for (auto select : {select_control, select_sync})
         if (Handler handler = select(opcode, i))
             return handler;
-    return i.type.is_float() || i.source_type.is_float() ? select_float(opcode, i)
-                                                         : select_integer(opcode, i);
+    Handler arithmetic = i.type.is_float() || i.source_type.is_float() ? select_float(opcode, i)
+                                                                       : select_integer(opcode, i);
+    if (arithmetic)
+        i.role = Role::compute;
+    return arithmetic;
 }
 
 bool writes_first_operand(std::string_view opcode, const Instruction &i)

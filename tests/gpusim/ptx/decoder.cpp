@@ -224,7 +224,7 @@ private:
             instruction.run = select_handler(opcode, instruction);
         if (!known || !instruction.run)
             instruction.run = unsupported;
-        results.push_back(writes_first_operand(opcode, instruction) ? instruction.leading : 0);
+        instruction.results = writes_first_operand(opcode, instruction) ? instruction.leading : 0;
         function.code.push_back(instruction);
     }
 
@@ -238,6 +238,7 @@ private:
         instruction.run = select_special_register(ahead.peek(), instruction);
         instruction.operands[0] = declared(target).operand;
         instruction.count = instruction.leading = 1;
+        instruction.role = Role::access;
         return true;
     }
 
@@ -381,7 +382,7 @@ private:
                 visit(instruction.guard, stretch, false);
             for (unsigned k = Instruction::max_operands; k-- > 0;)
                 if (instruction.operands[k].slot >= first_free_slot)
-                    visit(instruction.operands[k].slot, stretch, always && k < results[at]);
+                    visit(instruction.operands[k].slot, stretch, always && k < instruction.results);
         }
     }
 
@@ -424,7 +425,6 @@ private:
     u32 frame_end = 0;
     u32 registers = first_free_slot;
     std::vector<Branch> branches;
-    std::vector<u8> results; // per instruction: how many of its operands it writes
     std::vector<u8> is_target;
 };
 

@@ -94,6 +94,16 @@ enum class Flag : u8 {
     xorsign,
 };
 
+// For the cost meter, which runs some instructions on the side.
+enum class Role : u8 {
+    other,
+    access, // a load, a store, an atomic, a fence or the reading of a special register
+    // The rest change only registers, or the place in the code.
+    move,
+    compare,
+    compute,
+};
+
 // Slots that every function has.
 enum Slot : u32 { zero_slot, sink_slot, frame_slot, dynamic_shared_slot, first_free_slot };
 
@@ -116,7 +126,9 @@ struct Instruction {
     u8 guard_negated = 1;
     u8 count = 0;   // of operands, with vectors and d|p taken apart
     u8 leading = 0; // how many of them were written as the first one
+    u8 results = 0; // how many of them it writes
     u8 comparison = 0;
+    Role role = Role::other;
     Type type;        // the first type in the opcode
     Type source_type; // the last one
     Space space = Space::generic;

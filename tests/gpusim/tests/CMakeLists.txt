@@ -22,6 +22,8 @@ function(gpusim_add_test name)
 endfunction()
 
 gpusim_add_test(arithmetic arithmetic.cu)
+gpusim_add_test(cost cost.cu)
+target_compile_options(gpusim_test_cost PRIVATE --extended-lambda)
 gpusim_add_test(driver driver.cpp)
 gpusim_add_test(faults faults.cu)
 gpusim_add_test(language language.cu)
