@@ -10,3 +10,11 @@ gshmem_add_job_test(NAME bench.gpu TARGET gshmem-bench-gpu GPU LAUNCHERS none os
   EXPECT_OUTPUT "^ring,[12],8," LABELS bench)
 gshmem_add_job_test(NAME bench.gpu.one_process TARGET gshmem-bench-one-process GPU LAUNCHERS none
   EXPECT_OUTPUT "^alltoall_block,4," LABELS bench)
+
+# Only the simulator runs this, so it needs no machine code.
+gshmem_add_cuda_executable(gshmem-counts counts.cu)
+if(TARGET gshmem-counts)
+  target_compile_options(gshmem-counts PRIVATE --extended-lambda)
+  target_link_libraries(gshmem-counts PRIVATE ${CMAKE_DL_LIBS})
+  set_target_properties(gshmem-counts PROPERTIES CUDA_ARCHITECTURES 90-virtual)
+endif()

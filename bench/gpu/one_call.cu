@@ -1,4 +1,4 @@
-/* Kernels of one call each, for cost.py, which picks one with -D. */
+/* Kernels of one call each, for code_size.py, which picks one with -D. */
 #ifdef WITHOUT_GSHMEM
 __global__ void kernel(int *word, int value)
 {
