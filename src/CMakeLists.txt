@@ -26,8 +26,8 @@ add_library(gshmem SHARED
   bootstrap/bootstrap.c bootstrap/dial.c bootstrap/hub.c bootstrap/hub_job.c bootstrap/interface.c
   bootstrap/star.c bootstrap/member.c bootstrap/pmix.c bootstrap/watchdog.c
   heap/allocator.c heap/blocks.c heap/globals.c heap/globals_fork.c heap/globals_share.c heap/globals_threads.c
-  heap/gpu_segment.c heap/host_segments.c heap/memory_limits.c heap/node.c heap/node_socket.c
-  heap/segments.c
+  heap/gpu_segment.c heap/host_segments.c heap/memory_limits.c heap/multicast.c heap/node.c
+  heap/node_socket.c heap/segments.c
   base/stats.c base/trace.c
   rma/atomic.c rma/await.c rma/channels.c rma/dispatch.c rma/exit.c rma/gpudirect.c rma/inbox.c
   rma/kernel_errors.c rma/kernel_notes.c
@@ -40,7 +40,7 @@ add_library(gshmem SHARED
   coll/provider.c coll/quick.c coll/reduce.c coll/reduce_ring.c coll/rooted.c
   coll/scan.c coll/schedule.c coll/short_floats.c coll/small.c coll/start_up.c coll/sync.c coll/team.c coll/workspace.c
   runtime/attach.c runtime/lifecycle.c runtime/memory.c runtime/modules.c runtime/query.c
-  runtime/report.c runtime/requests.c)
+  runtime/multicast.c runtime/report.c runtime/requests.c)
 add_library(gshmem::gshmem ALIAS gshmem)
 add_library(gshmem_ucx MODULE rma/ucx/module.c)
 add_dependencies(gshmem gshmem_api gshmem_ucx)
@@ -76,7 +76,8 @@ include(coll/ucc/Module.cmake)
 if(GSHMEM_HAVE_CUDA)
   include(../kernels/Embed.cmake)
   gshmem_embed_kernels(kernels_source ${public_includes})
-  target_sources(gshmem PRIVATE base/cuda_driver.c base/gpu_cuda.c "${kernels_source}")
+  target_sources(gshmem PRIVATE base/cuda_driver.c base/gpu_cuda.c base/gpu_multicast.c
+    "${kernels_source}")
   target_include_directories(gshmem SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
   set(cuda_feature "CUDA ${CUDAToolkit_VERSION}")
 else()

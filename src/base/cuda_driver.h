@@ -37,6 +37,11 @@
     X(cuMemSetAccess)                                                                              \
     X(cuMemExportToShareableHandle)                                                                \
     X(cuMemImportFromShareableHandle)                                                              \
+    X(cuMulticastGetGranularity)                                                                   \
+    X(cuMulticastCreate)                                                                           \
+    X(cuMulticastAddDevice)                                                                        \
+    X(cuMulticastBindAddr)                                                                         \
+    X(cuMulticastUnbind)                                                                           \
     X(cuMemHostAlloc)                                                                              \
     X(cuMemFreeHost)                                                                               \
     X(cuPointerGetAttributes)                                                                      \
@@ -44,6 +49,7 @@
     X(cuMemcpyAsync)                                                                               \
     X(cuMemcpy2DAsync)                                                                             \
     X(cuMemsetD8Async)                                                                             \
+    X(cuStreamWriteValue64)                                                                        \
     X(cuStreamCreateWithPriority)                                                                  \
     X(cuStreamDestroy)                                                                             \
     X(cuStreamSynchronize)                                                                         \

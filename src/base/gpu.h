@@ -11,6 +11,7 @@ struct gsh_gpu_info {
     unsigned char uuid[16];
     size_t memory;
     int major, minor, multiprocessors;
+    bool multicast;
 };
 
 enum gsh_gpu_reach { GSH_GPU_UNREACHABLE, GSH_GPU_LOADS_AND_STORES, GSH_GPU_ATOMICS };
@@ -34,7 +35,20 @@ struct CUmod_st;
 /* Physical memory that other processes can map. 0 is none. */
 typedef unsigned long long gsh_gpu_chunk;
 
-/* Those that return text return NULL or why they failed. The others end the job on failure. */
+/* Below, those that return text return NULL or why they failed. The others end the job then. */
+
+/* A multicast object is imported, mapped and released as a chunk is. Mapping and binding wait until
+ * all of its GPUs have joined. */
+struct gsh_gpu_multicast {
+    const char *(*granularity)(int gpus, size_t *bytes);
+    /* Even after a failure there may be an object to release. */
+    const char *(*create)(int gpus, size_t bytes, gsh_gpu_chunk *object, int *fd);
+    const char *(*join)(gsh_gpu_chunk object);
+    /* `memory` is where one of this GPU's chunks is mapped. */
+    const char *(*bind)(gsh_gpu_chunk object, size_t offset, char *memory, size_t bytes);
+    void (*unbind)(gsh_gpu_chunk object, size_t offset, size_t bytes);
+};
+
 struct gsh_gpu {
     struct gsh_gpu_info info;
     int ordinal;
@@ -49,9 +63,11 @@ struct gsh_gpu {
     /* Also gives a descriptor, if fd is not NULL. */
     const char *(*create_chunk)(size_t bytes, gsh_gpu_chunk *chunk, int *fd);
     const char *(*import_chunk)(int fd, gsh_gpu_chunk *chunk);
-    /* Takes the chunk over, whatever the result. Unmapping releases it. */
+    /* The memory stays while it is mapped. */
+    void (*release_chunk)(gsh_gpu_chunk chunk);
     const char *(*map_chunk)(gsh_gpu_chunk chunk, char *address, size_t bytes);
     void (*unmap_chunk)(char *address, size_t bytes);
+    const struct gsh_gpu_multicast *multicast;
 
     /* Zeroed host memory that kernels reach at the same address. */
     void *(*pin)(size_t bytes);
@@ -61,6 +77,8 @@ struct gsh_gpu {
     void (*copy)(void *dest, const void *source, size_t bytes);
     void (*copy_rows)(void *dest, size_t dest_pitch, const void *source, size_t source_pitch,
                       size_t width, size_t rows);
+    /* Unlike a copy, it cannot be seen half done. */
+    void (*write_word)(uint64_t *word, uint64_t value);
     /* Lets running kernels see what a network card has written. */
     void (*flush_network_writes)(void);
     void (*zero)(void *dest, size_t bytes);

@@ -1,9 +1,8 @@
 /* The GPU layer on the CUDA driver. */
 #include <string.h>
 
-#include "base/cuda_driver.h"
+#include "base/cuda_context.h"
 #include "base/error.h"
-#include "base/gpu.h"
 #include "base/settings.h"
 
 /* The library's kernels, as a fat binary. */
@@ -20,7 +19,8 @@ static const char *const kernel_names[GSH_KERNEL_COUNT] = {
 
 const struct gsh_gpu *gsh_gpu;
 
-static CUdevice device;
+CUdevice gsh_cuda_device;
+
 static CUcontext context;
 static CUlibrary library;
 static CUfunction kernels[GSH_KERNEL_COUNT];
@@ -28,7 +28,7 @@ static CUfunction kernels[GSH_KERNEL_COUNT];
 static CUstream copy_stream, inbox_stream;
 
 /* Relaxed mode keeps our calls from breaking a graph that the program is capturing. */
-static CUstreamCaptureMode enter(void)
+CUstreamCaptureMode gsh_cuda_enter(void)
 {
     CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
     GSH_CUDA_MUST(cuCtxPushCurrent, context);
@@ -36,16 +36,13 @@ static CUstreamCaptureMode enter(void)
     return mode;
 }
 
-static void leave(const CUstreamCaptureMode *saved)
+void gsh_cuda_leave(const CUstreamCaptureMode *saved)
 {
     CUstreamCaptureMode mode = *saved;
     CUcontext popped;
     gsh_cuda.cuThreadExchangeStreamCaptureMode(&mode);
     gsh_cuda.cuCtxPopCurrent(&popped);
 }
-
-/* Makes the attached context current until the end of the block. */
-#define IN_CONTEXT __attribute__((cleanup(leave), unused)) CUstreamCaptureMode saved_mode = enter()
 
 static int attribute(CUdevice_attribute which, CUdevice of)
 {
@@ -74,6 +71,7 @@ static void describe(CUdevice of, struct gsh_gpu_info *info)
     memcpy(info->uuid, uuid.bytes, sizeof info->uuid);
     info->major = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, of);
     info->minor = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, of);
+    info->multicast = attribute(CU_DEVICE_ATTRIBUTE_MULTICAST_SUPPORTED, of);
     info->multiprocessors = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, of);
 }
 
@@ -95,14 +93,14 @@ static enum gsh_gpu_reach reach(const unsigned char uuid[16])
         GSH_CUDA_MUST(cuDeviceGetUuid, &its, peer);
         if (memcmp(its.bytes, uuid, sizeof its.bytes) != 0)
             continue;
-        if (peer == device)
+        if (peer == gsh_cuda_device)
             return GSH_GPU_ATOMICS;
         int accessible, atomics;
-        GSH_CUDA_MUST(cuDeviceCanAccessPeer, &accessible, device, peer);
+        GSH_CUDA_MUST(cuDeviceCanAccessPeer, &accessible, gsh_cuda_device, peer);
         if (!accessible)
             break;
         GSH_CUDA_MUST(cuDeviceGetP2PAttribute, &atomics,
-                      CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED, device, peer);
+                      CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED, gsh_cuda_device, peer);
         return atomics ? GSH_GPU_ATOMICS : GSH_GPU_LOADS_AND_STORES;
     }
     return GSH_GPU_UNREACHABLE;
@@ -130,7 +128,7 @@ static CUmemAllocationProp chunk_properties(bool shared)
         .type = CU_MEM_ALLOCATION_TYPE_PINNED,
         .requestedHandleTypes =
             shared ? CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR : CU_MEM_HANDLE_TYPE_NONE,
-        .location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device},
+        .location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = gsh_cuda_device},
         .allocFlags.gpuDirectRDMACapable = gsh_settings.gpudirect,
     };
 }
@@ -171,15 +169,21 @@ static const char *import_chunk(int fd, gsh_gpu_chunk *chunk)
                         CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR);
 }
 
+static void release_chunk(gsh_gpu_chunk chunk)
+{
+    IN_CONTEXT;
+    gsh_cuda.cuMemRelease(chunk);
+}
+
 static const char *map_chunk(gsh_gpu_chunk chunk, char *address, size_t bytes)
 {
     IN_CONTEXT;
     const char *failure = GSH_CUDA_TRY(cuMemMap, (CUdeviceptr)address, bytes, 0, chunk, 0);
-    gsh_cuda.cuMemRelease(chunk); /* the mapping holds it from here */
     if (failure)
         return failure;
-    CUmemAccessDesc access = {.location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device},
-                              .flags = CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    CUmemAccessDesc access = {
+        .location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = gsh_cuda_device},
+        .flags = CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
     failure = GSH_CUDA_TRY(cuMemSetAccess, (CUdeviceptr)address, bytes, &access, 1);
     if (failure)
         gsh_cuda.cuMemUnmap((CUdeviceptr)address, bytes);
@@ -235,10 +239,17 @@ static void copy_rows(void *dest, size_t dest_pitch, const void *source, size_t 
     GSH_CUDA_MUST(cuStreamSynchronize, copy_stream);
 }
 
+static void write_word(uint64_t *word, uint64_t value)
+{
+    IN_CONTEXT;
+    GSH_CUDA_MUST(cuStreamWriteValue64, copy_stream, (CUdeviceptr)word, value, 0);
+    GSH_CUDA_MUST(cuStreamSynchronize, copy_stream);
+}
+
 static void flush_network_writes(void)
 {
     IN_CONTEXT;
-    if (attribute(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WRITES_ORDERING, device) <
+    if (attribute(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WRITES_ORDERING, gsh_cuda_device) <
         CU_GPU_DIRECT_RDMA_WRITES_ORDERING_OWNER)
         GSH_CUDA_MUST(cuFlushGPUDirectRDMAWrites,
                       CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TARGET_CURRENT_CTX,
@@ -313,22 +324,22 @@ static void choose_context(const char *call, int local_rank)
 {
     GSH_CUDA_MUST(cuCtxGetCurrent, &context);
     if (context) {
-        GSH_CUDA_MUST(cuCtxGetDevice, &device);
+        GSH_CUDA_MUST(cuCtxGetDevice, &gsh_cuda_device);
         /* Or the runtime's exit handler would free the pinned memory that our threads poll. */
         unsigned flags;
         int active;
         CUcontext primary;
-        GSH_CUDA_MUST(cuDevicePrimaryCtxGetState, device, &flags, &active);
+        GSH_CUDA_MUST(cuDevicePrimaryCtxGetState, gsh_cuda_device, &flags, &active);
         if (active)
-            GSH_CUDA_MUST(cuDevicePrimaryCtxRetain, &primary, device);
+            GSH_CUDA_MUST(cuDevicePrimaryCtxRetain, &primary, gsh_cuda_device);
         return;
     }
     const char *why;
     int count = gsh_gpu_count(call, &why);
     if (count == 0)
         gsh_error_fatal(call, "%s", why);
-    GSH_CUDA_MUST(cuDeviceGet, &device, local_rank % count);
-    GSH_CUDA_MUST(cuDevicePrimaryCtxRetain, &context, device);
+    GSH_CUDA_MUST(cuDeviceGet, &gsh_cuda_device, local_rank % count);
+    GSH_CUDA_MUST(cuDevicePrimaryCtxRetain, &context, gsh_cuda_device);
     GSH_CUDA_MUST(cuCtxSetCurrent, context);
 }
 
@@ -354,12 +365,15 @@ void gsh_gpu_attach(const char *call, int local_rank)
         .unreserve = unreserve,
         .create_chunk = create_chunk,
         .import_chunk = import_chunk,
+        .release_chunk = release_chunk,
         .map_chunk = map_chunk,
         .unmap_chunk = unmap_chunk,
+        .multicast = &gsh_cuda_multicast,
         .pin = pin,
         .unpin = unpin,
         .copy = copy,
         .copy_rows = copy_rows,
+        .write_word = write_word,
         .flush_network_writes = flush_network_writes,
         .zero = zero,
         .run = run,
@@ -370,17 +384,17 @@ void gsh_gpu_attach(const char *call, int local_rank)
         .synchronize = synchronize,
     };
     choose_context(call, local_rank);
-    describe(device, &gpu.info);
-    gpu.ordinal = device;
-    if (!attribute(CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, device) ||
-        !attribute(CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING, device))
+    describe(gsh_cuda_device, &gpu.info);
+    gpu.ordinal = gsh_cuda_device;
+    if (!attribute(CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, gsh_cuda_device) ||
+        !attribute(CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING, gsh_cuda_device))
         gsh_error_fatal(call,
                         "%s lacks CUDA's virtual memory management; set GSHMEM_GPU=off to use "
                         "host memory",
                         gpu.info.name);
 
     if (gsh_settings.gpudirect &&
-        !attribute(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED, device))
+        !attribute(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED, gsh_cuda_device))
         gsh_error_fatal(call, "%s or its driver lacks GPUDirect RDMA; unset GSHMEM_GPUDIRECT",
                         gpu.info.name);
 

@@ -48,6 +48,18 @@ static const char *parse_mode(const char *text, void *value)
     return NULL;
 }
 
+static const char *parse_multicast(const char *text, void *value)
+{
+    bool on;
+    if (strcasecmp(text, "float") == 0)
+        *(gsh_setting_multicast *)value = GSH_MULTICAST_FLOAT;
+    else if (parse_flag(text, &on) == NULL)
+        *(gsh_setting_multicast *)value = on ? GSH_MULTICAST_ON : GSH_MULTICAST_OFF;
+    else
+        return "on, off or float";
+    return NULL;
+}
+
 /* Returns what follows a non-negative decimal number and its blanks, or NULL if there is none.
  * strtod would follow the program's locale, and take "nan" and hexadecimal. */
 static const char *scan_number(const char *text, long double *number)
@@ -197,12 +209,16 @@ static void spell(const struct setting *setting, char text[VALUE_BYTES])
 {
     static const char *const modes[] = {
         [GSH_MODE_OFF] = "off", [GSH_MODE_ON] = "on", [GSH_MODE_AUTO] = "auto"};
+    static const char *const multicasts[] = {
+        [GSH_MULTICAST_OFF] = "off", [GSH_MULTICAST_ON] = "on", [GSH_MULTICAST_FLOAT] = "float"};
     const void *value = setting->value;
     snprintf(text, VALUE_BYTES, "unset");
     if (setting->parse == parse_flag || (setting->parse == parse_presence && *(const bool *)value))
         snprintf(text, VALUE_BYTES, "%d", *(const bool *)value);
     else if (setting->parse == parse_mode)
         snprintf(text, VALUE_BYTES, "%s", modes[*(const gsh_setting_mode *)value]);
+    else if (setting->parse == parse_multicast)
+        snprintf(text, VALUE_BYTES, "%s", multicasts[*(const gsh_setting_multicast *)value]);
     else if (setting->parse == parse_size && *(const size_t *)value != SIZE_MAX)
         snprintf(text, VALUE_BYTES, "%zu", *(const size_t *)value);
     else if (setting->parse == parse_seconds && *(const double *)value > 0)

@@ -13,6 +13,7 @@ typedef double gsh_setting_seconds;   /* 0 when unset */
 typedef int gsh_setting_count;        /* 0 when unset */
 typedef const char *gsh_setting_text; /* trimmed, in the user's letter case; NULL when unset */
 typedef enum { GSH_MODE_OFF, GSH_MODE_ON, GSH_MODE_AUTO } gsh_setting_mode;
+typedef enum { GSH_MULTICAST_OFF, GSH_MULTICAST_ON, GSH_MULTICAST_FLOAT } gsh_setting_multicast;
 
 /* A setting that must have the same value on all PEs. */
 #define GSH_JOB_SETTING GSH_SETTING

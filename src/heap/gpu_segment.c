@@ -52,6 +52,7 @@ static const char *map(gsh_gpu_chunk chunk, int pe)
 {
     char *address = heap->views[pe] + heap->backed;
     const char *failure = gsh_gpu->map_chunk(chunk, address, new_bytes);
+    gsh_gpu->release_chunk(chunk);
     if (!failure) {
         mappings = gsh_xrealloc(mappings, (mapping_count + 1) * sizeof *mappings);
         mappings[mapping_count++] = (struct mapping){address, new_bytes};

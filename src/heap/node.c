@@ -196,6 +196,21 @@ void gsh_node_exchange_fds(const char *call, int given, int *taken)
                                                 .taken = taken});
 }
 
+void gsh_node_broadcast_fd(const char *call, int *fd)
+{
+    bool leads = gsh_node.rank == 0;
+    gsh_socket_hand_over(&(struct gsh_handover){.call = call,
+                                                .me = &roster->contacts[gsh_node.rank],
+                                                .count = 1,
+                                                .listener = listener,
+                                                .given = fd,
+                                                .takers = gsh_node.pes,
+                                                .taker_count = leads ? gsh_node.size : 0,
+                                                .givers = roster->contacts,
+                                                .giver_count = leads ? 0 : 1,
+                                                .taken = fd});
+}
+
 void gsh_node_ring(int pe)
 {
     for (int rank = 0; rank < gsh_node.size; rank++) {

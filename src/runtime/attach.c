@@ -19,6 +19,7 @@
 #include "runtime/lifecycle.h"
 #include "runtime/memory.h"
 #include "runtime/modules.h"
+#include "runtime/multicast.h"
 
 static bool decided;
 static size_t granularity;
@@ -54,9 +55,14 @@ static size_t teams_offset(void)
     return gsh_round_up(sizeof(struct gshmemi_resident), 4 * GSH_KIB);
 }
 
-static size_t peer_table_offset(void)
+static size_t multicast_offset(void)
 {
     return teams_offset() + sizeof(struct gshmemi_teams);
+}
+
+static size_t peer_table_offset(void)
+{
+    return multicast_offset() + sizeof(struct gshmemi_multicast);
 }
 
 static size_t node_table_offset(void)
@@ -135,6 +141,7 @@ static void open_heap(const char *call, size_t end)
         gsh_error_fatal(call, "cannot open the GPU heap on every PE; GSHMEM_P2P=0 avoids mapping "
                               "peers, and GSHMEM_GPU=off uses host memory");
     write_tables(heap);
+    gsh_multicast_open(call, (struct gshmemi_multicast *)(heap->base + multicast_offset()));
     gsh_stream_pipes_open(heap->base + pipes_offset());
     pinned = gsh_gpu->pin(sizeof *pinned);
     gsh_staging_open();
@@ -166,6 +173,7 @@ bool gsh_attach(const char *call)
         gsh_gpu_attach(call, gsh_bootstrap_open(call)->local_rank);
         memcpy(gsh_notices_of(gsh_symmetric.me)->gpu_uuid, gsh_gpu->info.uuid,
                sizeof gsh_gpu->info.uuid);
+        gsh_notices_of(gsh_symmetric.me)->gpu_has_multicast = gsh_gpu->info.multicast;
     }
     struct gsh_collective world = gsh_coll_team(call, GSHMEM_TEAM_WORLD);
     size_t end = compare_gpus(&world);
@@ -187,6 +195,7 @@ void gsh_attach_close(void)
     gsh_modules_set_state(NULL);
     gsh_gpu->unpin(pinned);
     gsh_staging_close();
+    gsh_multicast_shut();
     gsh_gpu_segment_close();
     gsh_gpu->detach();
 }

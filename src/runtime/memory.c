@@ -16,6 +16,7 @@
 #include "rma/transfer.h"
 #include "runtime/attach.h"
 #include "runtime/lifecycle.h"
+#include "runtime/multicast.h"
 #include "runtime/requests.h"
 
 #define GROWTH_STEP (2 * GSH_MIB)
@@ -59,8 +60,7 @@ static void explain_refusal(const char *call, size_t bytes, const char *why)
     explained = true;
 }
 
-/* Whether a step of growth worked everywhere. If not, the lowest PE that failed keeps `why`. */
-static bool all_succeed(const char *call, const char **why)
+bool gsh_memory_all_succeed(const char *call, const char **why)
 {
     struct gsh_collective world = gsh_coll_team(call, GSHMEM_TEAM_WORLD);
     struct gsh_spread failing = gsh_spread_of(*why ? (uint64_t)gsh_symmetric.me : UINT64_MAX);
@@ -73,7 +73,7 @@ static bool all_succeed(const char *call, const char **why)
 static bool back_host(const char *call, size_t backed, const char **why)
 {
     *why = gsh_host_segments_check_room(backed);
-    if (!all_succeed(call, why))
+    if (!gsh_memory_all_succeed(call, why))
         return false;
     __atomic_store_n(&gsh_symmetric.segments[GSH_SEGMENT_HOST].backed, backed, __ATOMIC_RELEASE);
     return true;
@@ -82,14 +82,15 @@ static bool back_host(const char *call, size_t backed, const char **why)
 static bool back_gpu(const char *call, size_t backed, const char **why)
 {
     *why = gsh_gpu_segment_prepare(backed);
-    bool done = all_succeed(call, why);
+    bool done = gsh_memory_all_succeed(call, why);
     if (done) {
         *why = gsh_gpu_segment_import(call);
-        done = all_succeed(call, why);
+        done = gsh_memory_all_succeed(call, why);
     }
     if (done) {
         gsh_gpudirect_add_chunk(call, gsh_symmetric.segments[GSH_SEGMENT_GPU].backed, backed);
         gsh_gpu_segment_commit();
+        gsh_multicast_extend(call);
     } else {
         gsh_gpu_segment_roll_back();
     }

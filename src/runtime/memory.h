@@ -24,4 +24,7 @@ void *gsh_memory_align(const char *call, bool on_gpu, size_t alignment, size_t b
 void *gsh_memory_realloc(const char *call, bool on_gpu, void *block, size_t bytes);
 void gsh_memory_free(const char *call, void *block);
 
+/* Collective: whether a step worked on every PE. If not, the lowest that failed keeps `why`. */
+bool gsh_memory_all_succeed(const char *call, const char **why);
+
 #endif

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "coll/team.h"
+#include "heap/multicast.h"
 
 int gsh_query_my_pe(const char *call)
 {
@@ -68,4 +69,14 @@ void *gsh_query_ptr(const char *call, gshmem_team_t team, const void *address, i
     if (gsh_segments_find(address, 1, &place))
         return gsh_place_view(place, gsh_group_pe(group, pe));
     return pe == group->me && gsh_segments_constant(address, 1) ? (void *)address : NULL;
+}
+
+void *gsh_query_multicast_ptr(const char *call, gshmem_team_t team, const void *address)
+{
+    const struct gsh_group *group = gsh_team_group(call, team);
+    struct gsh_place place;
+    if (!group || !gsh_team_multicast(group) || !gsh_segments_find(address, 1, &place) ||
+        place.segment != GSH_SEGMENT_GPU)
+        return NULL;
+    return gsh_multicast_view(place.offset);
 }

@@ -18,5 +18,6 @@ int gsh_query_addr_accessible(const char *call, const void *address, int pe);
 
 /* For GPU memory the result is a device address. */
 void *gsh_query_ptr(const char *call, gshmem_team_t team, const void *address, int pe);
+void *gsh_query_multicast_ptr(const char *call, gshmem_team_t team, const void *address);
 
 #endif

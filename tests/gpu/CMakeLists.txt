@@ -87,3 +87,4 @@ gpu_job(checked.after_free checked ARGS after_free LAUNCHERS none EXPECT_STATUS 
 include(Runtime.cmake)
 include(Linking.cmake)
 include(Headers.cmake)
+include(Engines.cmake)

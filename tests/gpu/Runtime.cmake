@@ -19,7 +19,8 @@ foreach(failure IN ITEMS cuMemCreate:2 cuMemExportToShareableHandle:2
     cuMemImportFromShareableHandle:2 cuMemMap:4 cuMemSetAccess:3)
   string(REGEX REPLACE ":.*" "" call ${failure})
   simulated_job(rollback.${call} runtime ARGS a_failed_growth_is_rolled_back
-    ENV "TEST_SETTING=1 GPUSIM_FAIL=${failure}" EXPECT_OUTPUT "^gshmem: PE 1: .*${refusal}.*${call}")
+    ENV GSHMEM_MULTICAST=off "TEST_SETTING=1 GPUSIM_FAIL=${failure}"
+    EXPECT_OUTPUT "^gshmem: PE 1: .*${refusal}.*${call}")
 endforeach()
 
 set(on_host runtime ARGS without_a_gpu_the_heap_is_host_memory)

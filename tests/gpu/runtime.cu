@@ -1,21 +1,8 @@
 /* The GPU heap, and how jobs begin and end. Most tests need a job of their own, so they start with
  * a plain shmem_init. CMakeLists.txt has the settings, and the lines that must end a job. */
-static void start();
-#define HARNESS_INIT() start()
-#include "support.cuh"
+#include "late_start.cuh"
 
 constexpr size_t mib = 1 << 20;
-
-/* TEST_SETTING="PE NAME=value" applies to one PE, before it loads the driver. */
-static void start()
-{
-    shmem_init();
-    if (const char *setting = getenv("TEST_SETTING")) {
-        char *rest;
-        if (strtol(setting, &rest, 10) == shmem_my_pe())
-            CHECK_EQ(putenv(rest + 1), 0);
-    }
-}
 
 static int device_of(const void *address)
 {

@@ -3,6 +3,7 @@
 #define GSHMEM_ABI_TEAM_H
 
 #include <gshmem/abi/errors.h>
+#include <gshmem/abi/multicast.h>
 
 enum {
     GSHMEMI_GPU_TEAMS = 8192,
@@ -33,6 +34,7 @@ struct GSHMEMI_ALIGNED(512) gshmemi_team {
     /* The latest call that was checked, and a number that tells it from the team's other calls. */
     struct gshmemi_signature signature;
     uint64_t signed_at;
+    const struct gshmemi_multicast *multicast; /* NULL unless the members are the whole node */
 };
 
 /* Each word holds four bytes of data, and is not zero from its arrival until it has been read. */

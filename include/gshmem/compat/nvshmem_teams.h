@@ -51,12 +51,9 @@ GSHMEMI_NV_ANYWHERE int nvshmem_team_translate_pe(nvshmem_team_t from, int pe, n
     return gshmem_team_translate_pe(gshmemi_nv_handle(from), pe, gshmemi_nv_handle(to));
 }
 
-/* NULL is NVSHMEM's answer where there is no multicast. */
 GSHMEMI_NV_ANYWHERE void *nvshmemx_mc_ptr(nvshmem_team_t team, const void *address)
 {
-    (void)team;
-    (void)address;
-    return 0;
+    return gshmem_multicast_ptr(gshmemi_nv_handle(team), address);
 }
 
 #define nvshmem_sync nvshmem_team_sync

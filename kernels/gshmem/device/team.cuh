@@ -198,6 +198,15 @@ GSHMEMI_INLINE void *team_ptr(unsigned call, gshmem_team_t team, const void *add
     return exists ? ptr(address, team_group(call, team).open().pe(member)) : nullptr;
 }
 
+GSHMEMI_INLINE void *multicast_ptr(unsigned call, gshmem_team_t team, const void *address)
+{
+    const gshmemi_multicast *multicast =
+        team ? team_group(call, team).open().team()->multicast : nullptr;
+    uint64_t offset = (uintptr_t)address - (uintptr_t)state().heap;
+    return multicast && offset < load_relaxed(&multicast->bytes, 8) ? multicast->heap + offset
+                                                                    : nullptr;
+}
+
 GSHMEMI_END
 
 #endif

@@ -19,16 +19,11 @@ constexpr u64 guard_bytes = 64 << 10;
 constexpr u64 garbage_bytes = 16 << 20;
 constexpr u64 trailer_magic = 0x6d6973757067;
 
-// Follows the bytes of exportable memory in its file.
-struct Trailer {
-    u64 magic;
-    u64 device;
-};
-
 struct Table {
     std::mutex mutex;
     std::map<u64, Region> regions;
-    std::map<ino_t, std::weak_ptr<Allocation>> files;
+    // By id. One mapping for each: the memory model knows a word by its CPU address.
+    std::map<u64, std::weak_ptr<Mapping>> physical;
     u32 peers[max_devices] = {}; // by owner: the other devices that reach it
 };
 
@@ -51,30 +46,65 @@ std::shared_ptr<Allocation> charge(int device, u64 size)
     return allocation;
 }
 
-void map_garbage(Allocation &allocation, u64 size)
+void fill_with_garbage(const Mapping &bytes)
 {
+    std::memset(bytes.data, 0xa5, std::min(bytes.size, garbage_bytes));
+}
+
+void create_bytes(Allocation &allocation, u64 size, bool exportable)
+{
+    struct stat status = {};
+    if (exportable) {
+        int file = allocation.descriptor = memfd_create("gpusim", MFD_CLOEXEC);
+        require(file >= 0 && fstat(file, &status) == 0 &&
+                    ftruncate(file, static_cast<off_t>(size + sizeof(Trailer))) == 0,
+                CUDA_ERROR_OUT_OF_MEMORY);
+    }
     allocation.bytes =
-        std::make_shared<Mapping>(size, PROT_READ | PROT_WRITE, allocation.descriptor);
-    std::memset(allocation.bytes->data, 0xa5, std::min(size, garbage_bytes));
+        std::make_shared<Mapping>(size, PROT_READ | PROT_WRITE, allocation.descriptor, true);
+    Trailer &trailer = *allocation.bytes->trailer;
+    trailer.magic = trailer_magic;
+    trailer.id = exportable ? status.st_ino : ~allocation.bytes->address();
+    trailer.device = machine_device(allocation.device);
+    std::lock_guard lock(table().mutex);
+    table().physical[trailer.id] = allocation.bytes;
+}
+
+std::shared_ptr<Mapping> map_file(int descriptor)
+{
+    struct stat status = {};
+    u64 magic = 0;
+    require(fstat(descriptor, &status) == 0);
+    off_t size = status.st_size - static_cast<off_t>(sizeof(Trailer));
+    require(pread(descriptor, &magic, sizeof magic, size) > 0 && magic == trailer_magic);
+    std::lock_guard lock(table().mutex);
+    std::shared_ptr<Mapping> bytes = table().physical[status.st_ino].lock();
+    if (!bytes)
+        bytes = std::make_shared<Mapping>(size, PROT_READ | PROT_WRITE, descriptor, true);
+    table().physical[status.st_ino] = bytes;
+    return bytes;
 }
 
 } // namespace
 
-Mapping::Mapping(u64 bytes, int protection, int descriptor) : size(bytes)
+Mapping::Mapping(u64 bytes, int protection, int descriptor, bool with_trailer) : size(bytes)
 {
     int flags = descriptor < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED;
     if (protection == PROT_NONE)
         flags |= MAP_NORESERVE;
-    void *start = mmap(nullptr, size, protection, flags, descriptor, 0);
+    void *start = mmap(nullptr, size + (with_trailer ? sizeof *trailer : 0), protection, flags,
+                       descriptor, 0);
     require(start != MAP_FAILED, CUDA_ERROR_OUT_OF_MEMORY);
     data = static_cast<u8 *>(start);
     if (struct stat file = {}; descriptor >= 0 && fstat(descriptor, &file) == 0)
         inode = file.st_ino;
+    if (with_trailer)
+        trailer = reinterpret_cast<Trailer *>(data + size);
 }
 
 Mapping::~Mapping()
 {
-    munmap(data, size);
+    munmap(data, size + (trailer ? sizeof *trailer : 0));
 }
 
 Allocation::~Allocation()
@@ -97,7 +127,8 @@ Region allocate(Origin origin, int device, u64 size)
     Allocation &allocation = *region.allocation;
     require(size < u64{1} << 47, CUDA_ERROR_OUT_OF_MEMORY);
     // The spare byte keeps the next allocation from starting where this one ends.
-    map_garbage(allocation, size + 1);
+    allocation.bytes = std::make_shared<Mapping>(size + 1, PROT_READ | PROT_WRITE);
+    fill_with_garbage(*allocation.bytes);
     region.bytes = allocation.bytes;
     region.data = allocation.bytes->data;
     if (region.cpu_can_access()) {
@@ -117,41 +148,51 @@ Region allocate(Origin origin, int device, u64 size)
 std::shared_ptr<Allocation> create_physical(int device, u64 size, bool exportable)
 {
     auto allocation = charge(device, size);
-    if (exportable) {
-        int file = allocation->descriptor = memfd_create("gpusim", MFD_CLOEXEC);
-        Trailer trailer{trailer_magic, static_cast<u64>(device)};
-        struct stat status = {};
-        require(file >= 0 && fstat(file, &status) == 0 &&
-                    pwrite(file, &trailer, sizeof trailer, static_cast<off_t>(size)) > 0,
-                CUDA_ERROR_OUT_OF_MEMORY);
-        std::lock_guard lock(table().mutex);
-        table().files[status.st_ino] = allocation;
-    }
-    map_garbage(*allocation, size);
+    create_bytes(*allocation, size, exportable);
+    fill_with_garbage(*allocation->bytes);
+    return allocation;
+}
+
+std::shared_ptr<Allocation> create_multicast(bool exportable)
+{
+    auto allocation = std::make_shared<Allocation>();
+    create_bytes(*allocation, sizeof(MulticastObject), exportable);
+    allocation->bytes->trailer->is_multicast = true;
     return allocation;
 }
 
 std::shared_ptr<Allocation> import_physical(int descriptor)
 {
-    struct stat status = {};
-    Trailer trailer{};
-    require(fstat(descriptor, &status) == 0);
-    off_t size = status.st_size - static_cast<off_t>(sizeof trailer);
-    require(pread(descriptor, &trailer, sizeof trailer, size) > 0 &&
-            trailer.magic == trailer_magic);
-    require(trailer.device < static_cast<u64>(settings().devices), CUDA_ERROR_INVALID_DEVICE);
-
-    // One mapping per file: the memory model knows a word by its CPU address.
-    std::lock_guard lock(table().mutex);
-    if (auto known = table().files[status.st_ino].lock())
-        return known;
     auto allocation = std::make_shared<Allocation>();
-    allocation->device = static_cast<int>(trailer.device);
+    allocation->bytes = map_file(descriptor);
+    allocation->device = process_device(allocation->bytes->trailer->device);
+    require(allocation->bytes->trailer->device < settings().machine_devices,
+            CUDA_ERROR_INVALID_DEVICE);
     allocation->descriptor = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
     require(allocation->descriptor >= 0, CUDA_ERROR_OPERATING_SYSTEM);
-    allocation->bytes = std::make_shared<Mapping>(size, PROT_READ | PROT_WRITE, descriptor);
-    table().files[status.st_ino] = allocation;
     return allocation;
+}
+
+MemoryName name_of(const Allocation &memory)
+{
+    return {memory.bytes->trailer->id, getpid(), memory.descriptor};
+}
+
+std::shared_ptr<Mapping> open_memory(MemoryName name)
+{
+    {
+        std::lock_guard lock(table().mutex);
+        if (auto known = table().physical[name.id].lock())
+            return known;
+    }
+    Allocation file;
+    std::string path =
+        "/proc/" + std::to_string(name.process) + "/fd/" + std::to_string(name.descriptor);
+    file.descriptor = open(path.c_str(), O_RDWR | O_CLOEXEC);
+    struct stat status = {};
+    bool exists =
+        file.descriptor >= 0 && fstat(file.descriptor, &status) == 0 && status.st_ino == name.id;
+    return exists ? map_file(file.descriptor) : nullptr;
 }
 
 u64 bytes_in_use(int device)
@@ -192,7 +233,8 @@ void set_peer_access(int device, int owner, bool allowed)
     std::lock_guard lock(table().mutex);
     table().peers[owner] = with_bit(table().peers[owner], device, allowed);
     for (auto &[base, region] : table().regions)
-        if (region.device == owner && !region.cpu_can_access() && region.origin != Origin::mapped)
+        if (region.device == owner && !region.cpu_can_access() &&
+            !(region.bytes && region.bytes->trailer))
             region.readers = region.writers = with_bit(region.readers, device, allowed);
     current_version++;
 }

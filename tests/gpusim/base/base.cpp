@@ -1,5 +1,6 @@
 #include "base/base.h"
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdarg>
 #include <cstdio>
@@ -68,6 +69,48 @@ void read_failing_call(Settings &result)
         reject("GPUSIM_FAIL", "a driver call, as in cuMemCreate or cuMemCreate:2");
 }
 
+// An index, or a start of a UUID that only one device has. Anything else gives -1.
+int named_device(const std::string &name, int count)
+{
+    if (name.compare(0, 4, "GPU-") != 0) {
+        bool is_index = !name.empty() && name.size() < 4 &&
+                        name.find_first_not_of("0123456789") == std::string::npos;
+        return is_index && std::stoi(name) < count ? std::stoi(name) : -1;
+    }
+    int found = -1;
+    int matches = 0;
+    for (int device = 0; device < count; device++) {
+        if (uuid_text(device).compare(0, name.size(), name) == 0) {
+            found = device;
+            matches++;
+        }
+    }
+    return matches == 1 ? found : -1;
+}
+
+// As in CUDA, the list ends at its first bad entry, and one that repeats a device leaves none.
+void read_visible_devices(Settings &result)
+{
+    int *order = result.device_order;
+    for (int device = 0; device < max_devices; device++)
+        order[device] = device;
+    const char *list = std::getenv("CUDA_VISIBLE_DEVICES");
+    result.devices = list ? 0 : result.machine_devices;
+    while (list) {
+        const char *comma = std::strchr(list, ',');
+        int device = named_device(comma ? std::string(list, comma) : list, result.machine_devices);
+        if (device < 0)
+            return;
+        int *place = std::find(order, order + max_devices, device);
+        if (place < order + result.devices) {
+            result.devices = 0;
+            return;
+        }
+        std::swap(*place, order[result.devices++]);
+        list = comma ? comma + 1 : nullptr;
+    }
+}
+
 Settings read_settings()
 {
     const char *profile = lookup("GPUSIM_PROFILE");
@@ -77,12 +120,14 @@ Settings read_settings()
 
     Settings result{};
     result.seed = number("GPUSIM_SEED", 1, 0, UINT64_MAX);
-    result.devices = static_cast<int>(number("GPUSIM_DEVICES", 4, 0, max_devices));
+    result.machine_devices = static_cast<int>(number("GPUSIM_DEVICES", 4, 0, max_devices));
+    read_visible_devices(result);
     result.memory = number("GPUSIM_MEMORY", u64{4} << 30, 1, u64{1} << 44);
     result.multiprocessors = static_cast<int>(number("GPUSIM_SMS", 4, 1, 256));
     result.weak_memory = flag("GPUSIM_WEAK_MEMORY", true);
     result.peer_access = flag("GPUSIM_PEER_ACCESS", true);
     result.peer_atomics = flag("GPUSIM_PEER_ATOMICS", !hostile);
+    result.multicast = flag("GPUSIM_MULTICAST", result.peer_access && result.peer_atomics);
     result.host_atomics = flag("GPUSIM_HOST_ATOMICS", !hostile);
     result.free_sm = flag("GPUSIM_FREE_SM", !hostile);
     result.one_queue = flag("GPUSIM_ONE_QUEUE", hostile);
@@ -112,6 +157,32 @@ void fail(CUresult code, const char *format, ...)
     std::vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
     throw Error{code, message};
+}
+
+int process_device(int machine_number)
+{
+    const int *order = settings().device_order;
+    return static_cast<int>(std::find(order, order + max_devices, machine_number) - order);
+}
+
+CUuuid uuid_of(int machine_number)
+{
+    CUuuid uuid{"?gpusim-device"};
+    uuid.bytes[0] = static_cast<char>(0xd0 + machine_number);
+    return uuid;
+}
+
+std::string uuid_text(int machine_number)
+{
+    CUuuid uuid = uuid_of(machine_number);
+    std::string text = "GPU";
+    for (int at = 0; at < 16; at++) {
+        char digits[3];
+        std::snprintf(digits, sizeof digits, "%02x", static_cast<u8>(uuid.bytes[at]));
+        text += at == 0 || (at >= 4 && at <= 10 && at % 2 == 0) ? "-" : "";
+        text += digits;
+    }
+    return text;
 }
 
 u64 now_ns()

@@ -74,12 +74,16 @@ void shuffle(Vector &items)
 // docs/simulator.md describes each of these.
 struct Settings {
     u64 seed;
-    int devices;
+    int devices;         // those that CUDA_VISIBLE_DEVICES leaves
+    int machine_devices; // all of them
+    // The machine's number for each of this process's. The hidden devices come last.
+    int device_order[max_devices];
     u64 memory;
     int multiprocessors;
     bool weak_memory;
     bool peer_access;
     bool peer_atomics;
+    bool multicast;
     bool host_atomics;
     bool free_sm;
     bool one_queue;
@@ -95,5 +99,16 @@ struct Settings {
 
 // Read from the environment on first use. A malformed value ends the process.
 const Settings &settings();
+
+// What is shared between processes names a device by the machine's number.
+inline int machine_device(int device)
+{
+    return settings().device_order[device];
+}
+int process_device(int machine_number);
+
+// A device's UUID, as nvidia-smi and NVML print it.
+CUuuid uuid_of(int machine_number);
+std::string uuid_text(int machine_number);
 
 } // namespace gpusim

@@ -38,7 +38,8 @@ std::string line_for(const char *label, int number, const Account &account)
     auto add = [&](const char *name, u64 value) {
         line.append(" ").append(name).append("=").append(std::to_string(value));
     };
-    add("device", number);
+    add("device",
+        number / service_account * service_account + machine_device(number % service_account));
     add("launches", account.longest.counts[launch]);
     add("hops", account.longest.counts[hop]);
     add("reads", account.longest.counts[peer_read]);

@@ -32,7 +32,8 @@ int attribute_value(CUdevice_attribute attribute, CUdevice device)
     CASE(L2_CACHE_SIZE): return 1 << 20;
     CASE(TEXTURE_ALIGNMENT): return 512;
     CASE(ASYNC_ENGINE_COUNT): return 2;
-    CASE(PCI_BUS_ID): return 1 + device;
+    CASE(PCI_BUS_ID): return 1 + machine_device(device);
+    CASE(MULTICAST_SUPPORTED): return settings().multicast;
     CASE(HOST_NUMA_ID): return -1;
     CASE(HOST_NATIVE_ATOMIC_SUPPORTED): return settings().host_atomics;
     CASE(CAN_MAP_HOST_MEMORY): CASE(CONCURRENT_KERNELS): CASE(UNIFIED_ADDRESSING):
@@ -76,7 +77,7 @@ CUresult cuDeviceGetPCIBusId(char *id, int length, CUdevice device)
     return api(__func__, [&] {
         check_device(device);
         require(id && length > 0);
-        std::snprintf(id, length, "0000:%02X:00.0", 1 + device);
+        std::snprintf(id, length, "0000:%02X:00.0", 1 + machine_device(device));
     });
 }
 
@@ -84,9 +85,7 @@ CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice device)
 {
     return api(__func__, [&] {
         check_device(device);
-        CUuuid value{"gpusim-device"};
-        value.bytes[15] = static_cast<char>(device);
-        give(uuid, value);
+        give(uuid, uuid_of(machine_device(device)));
     });
 }
 

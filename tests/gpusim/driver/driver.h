@@ -121,6 +121,13 @@ void refuse_during_capture();
 void refuse_if_capturing(const Context &context);
 void refuse_implicit_capture(const Stream &stream);
 
+// virtual_memory.cpp
+CUmemGenericAllocationHandle publish_allocation(std::shared_ptr<Allocation> allocation);
+std::shared_ptr<Allocation> allocation_from(CUmemGenericAllocationHandle handle);
+
+// multicast.cpp
+void wait_for_all_devices(MulticastObject &object);
+
 // transfer.cpp
 bool cpu_can_read(u64 address, u64 size);
 

@@ -34,6 +34,8 @@ Kind classify(u64 address, u64 size, bool written, bool said_device)
         require(!said_device && cpu_can_read(address, size));
         return Kind::pageable;
     }
+    if (region->origin == Origin::multicast)
+        fail(CUDA_ERROR_INVALID_VALUE, "only multimem instructions may use a multicast address");
     Kind kind = region->is_host() ? Kind::pinned : Kind::device;
     for (;;) {
         require((written ? region->writers : region->readers) || region->is_host());

@@ -184,6 +184,10 @@ Handler select_handler(std::string_view opcode, Instruction &i)
         i.role = opcode == "cvta" || opcode == "isspacep" ? Role::compute : Role::access;
         return handler;
     }
+    if (Handler handler = select_multimem(opcode, i)) {
+        i.role = Role::access;
+        return handler;
+    }
     for (auto select : {select_control, select_sync})
         if (Handler handler = select(opcode, i))
             return handler;
@@ -198,8 +202,8 @@ bool writes_first_operand(std::string_view opcode, const Instruction &i)
 {
     if (opcode == "bar" || opcode == "barrier")
         return i.has(Flag::red);
-    return opcode != "st" && opcode != "red" && opcode != "nanosleep" &&
-           opcode.substr(0, 8) != "prefetch";
+    return opcode != "st" && opcode != "red" && opcode != "nanosleep" && opcode != "multimem.st" &&
+           opcode != "multimem.red" && opcode.substr(0, 8) != "prefetch";
 }
 
 } // namespace gpusim

@@ -281,6 +281,30 @@ u64 float_add(u64 a, u64 b, Type type, bool flush_subnormals)
     return result;
 }
 
+u64 float_sum_as_f32(const std::vector<u64> &values, Type type)
+{
+    u64 result = 0;
+    for (unsigned shift = 0; shift < 8 * type.bytes(); shift += type.bits) {
+        float sum = -0.0F;
+        for (u64 value : values)
+            sum += static_cast<float>(decode(value >> shift, type, false));
+        result |= encode(sum, type, Rounding::nearest) << shift;
+    }
+    return result;
+}
+
+// As with min and max, a number wins over a NaN.
+u64 float_extreme(u64 a, u64 b, Type type, Outcome wanted)
+{
+    u64 result = 0;
+    for (unsigned shift = 0; shift < 8 * type.bytes(); shift += type.bits) {
+        bool takes_b = float_compare(b >> shift, a >> shift, type, false) == wanted ||
+                       std::isnan(decode(a >> shift, type, false));
+        result |= (takes_b ? b : a) & low_bits(type.bits) << shift;
+    }
+    return result;
+}
+
 Outcome float_compare(u64 a, u64 b, Type type, bool flush_subnormals)
 {
     double x = decode(a, type, flush_subnormals);

@@ -4,6 +4,8 @@
 
 #include "ptx/instruction.h"
 
+#include <vector>
+
 namespace gpusim
 {
 
@@ -21,12 +23,15 @@ void unsupported(Thread &thread, const Instruction &instruction);
 Handler select_control(std::string_view opcode, Instruction &instruction);
 Handler select_sync(std::string_view opcode, Instruction &instruction);
 Handler select_memory(std::string_view opcode, Instruction &instruction);
+Handler select_multimem(std::string_view opcode, Instruction &instruction);
 Handler select_move(std::string_view opcode, Instruction &instruction);
 Handler select_float(std::string_view opcode, Instruction &instruction);
 Handler select_integer(std::string_view opcode, Instruction &instruction);
 
 // For atomics and comparisons, which apply to floating-point types too.
 u64 float_add(u64 a, u64 b, Type type, bool flush_subnormals);
+u64 float_sum_as_f32(const std::vector<u64> &values, Type type);
+u64 float_extreme(u64 a, u64 b, Type type, Outcome wanted);
 Outcome float_compare(u64 a, u64 b, Type type, bool flush_subnormals);
 u64 float_one(Type type);
 

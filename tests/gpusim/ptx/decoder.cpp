@@ -194,7 +194,7 @@ private:
 
     void operation(Token word, Instruction &instruction)
     {
-        Token opcode = word.substr(0, word.find('.'));
+        Token opcode = opcode_of(word);
         bool known = apply_modifiers(word.substr(opcode.size()), instruction);
         if (opcode == "bra" || opcode == "brx") {
             if (opcode == "brx") {

@@ -40,7 +40,7 @@ const std::unordered_map<std::string_view, Modifier> &modifier_table()
         {"release", Order::release}, {"acq_rel", Order::acq_rel}, {"sc", Order::acq_rel},
         {"cta", Scope::block}, {"cluster", Scope::block}, {"gpu", Scope::device},
         {"gl", Scope::device}, {"sys", Scope::system},
-        {"v2", {Modifier::vector, 2}}, {"v4", {Modifier::vector, 4}},
+        {"v2", {Modifier::vector, 2}}, {"v4", {Modifier::vector, 4}}, {"v8", {Modifier::vector, 8}},
 
         {"rn", Rounding::nearest}, {"rz", Rounding::zero}, {"rm", Rounding::down},
         {"rp", Rounding::up}, {"rna", Rounding::away},
@@ -69,9 +69,10 @@ const std::unordered_map<std::string_view, Modifier> &modifier_table()
         {"finite", Flag::finite}, {"infinite", Flag::infinite}, {"number", Flag::number},
         {"notanumber", Flag::notanumber}, {"normal", Flag::normal},
         {"subnormal", Flag::subnormal}, {"abs", Flag::abs}, {"xorsign", Flag::xorsign},
+        {"acc::f32", Flag::acc_f32}, {"alias", Flag::alias},
 
         {"approx", hint}, {"full", hint}, {"noftz", hint}, {"aligned", hint}, {"mmio", hint},
-        {"alias", hint}, {"async", hint}, {"nc", hint}, {"ca", hint}, {"cg", hint}, {"cs", hint},
+        {"async", hint}, {"nc", hint}, {"ca", hint}, {"cg", hint}, {"cs", hint},
         {"lu", hint}, {"cv", hint}, {"wb", hint}, {"wt", hint}, {"L1", hint}, {"L2", hint},
         {"L1::evict_normal", hint}, {"L1::evict_first", hint}, {"L1::evict_last", hint},
         {"L1::evict_unchanged", hint}, {"L1::no_allocate", hint}, {"L2::evict_last", hint},
@@ -121,6 +122,14 @@ Type parse_type(std::string_view name)
                 : letters == "bf"                ? Type::bfloat
                                                  : Type::none;
     return type;
+}
+
+std::string_view opcode_of(std::string_view word)
+{
+    size_t end = word.find('.');
+    if (word.substr(0, end) == "multimem")
+        end = word.find('.', end + 1);
+    return word.substr(0, end);
 }
 
 bool apply_modifiers(std::string_view modifiers, Instruction &instruction)

@@ -92,6 +92,8 @@ enum class Flag : u8 {
     subnormal,
     abs,
     xorsign,
+    acc_f32,
+    alias,
 };
 
 // For the cost meter, which runs some instructions on the side.
@@ -119,7 +121,7 @@ struct Instruction;
 using Handler = void (*)(Thread &, const Instruction &);
 
 struct Instruction {
-    static constexpr unsigned max_operands = 6;
+    static constexpr unsigned max_operands = 9;
 
     Handler run = nullptr;
     u32 guard = zero_slot;
@@ -146,6 +148,9 @@ struct Instruction {
     bool has(Flag flag) const { return flags >> static_cast<unsigned>(flag) & 1; }
     void set(Flag flag) { flags |= u64{1} << static_cast<unsigned>(flag); }
 };
+
+// The start of an instruction's first word, up to its modifiers. Some have several parts.
+std::string_view opcode_of(std::string_view word);
 
 // Applies ".relaxed.sys.u32". Returns false if one of the modifiers is unknown.
 bool apply_modifiers(std::string_view modifiers, Instruction &instruction);

@@ -28,6 +28,7 @@ gpusim_add_test(driver driver.cpp)
 gpusim_add_test(faults faults.cu)
 gpusim_add_test(language language.cu)
 gpusim_add_test(memory_model memory_model.cu)
+gpusim_add_test(multicast multicast.cu)
 gpusim_add_test(streams streams.cu)
 
 add_library(gpusim_test_plugin MODULE linking_plugin.cu)

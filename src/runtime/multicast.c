@@ -1,0 +1,61 @@
+#include "runtime/multicast.h"
+
+#include "base/error.h"
+#include "coll/small.h"
+#include "coll/team.h"
+#include "runtime/memory.h"
+
+static bool growing;    /* the same on all PEs of the job */
+static bool takes_part; /* the same on all PEs of the node */
+static struct gshmemi_multicast *node_record;
+
+static bool works_everywhere(const char *call, const char *failure)
+{
+    growing = gsh_memory_all_succeed(call, &failure);
+    if (failure)
+        gsh_error_warn(call,
+                       "going on without NVLink multicast%s: %s; GSHMEM_MULTICAST=off does not "
+                       "try it",
+                       gsh_multicast_record() ? " for memory allocated from here on" : "", failure);
+    return growing;
+}
+
+static bool any_node_takes_part(const char *call)
+{
+    struct gsh_collective world = gsh_coll_team(call, GSHMEM_TEAM_WORLD);
+    struct gsh_spread nodes = gsh_spread_of(takes_part);
+    gsh_small_compare(&world, &nodes, 1);
+    return nodes.greatest;
+}
+
+void gsh_multicast_open(const char *call, struct gshmemi_multicast *record)
+{
+    const char *obstacle = gsh_multicast_obstacle();
+    if (obstacle)
+        gsh_error_debug("no NVLink multicast, since %s", obstacle);
+    takes_part = !obstacle;
+    node_record = record;
+    growing = any_node_takes_part(call) &&
+              works_everywhere(call, takes_part ? gsh_multicast_create() : NULL) &&
+              works_everywhere(call, takes_part ? gsh_multicast_join(call) : NULL) &&
+              works_everywhere(call, takes_part ? gsh_multicast_map() : NULL);
+    gsh_multicast_extend(call);
+    if (!growing)
+        gsh_multicast_close();
+}
+
+void gsh_multicast_extend(const char *call)
+{
+    if (!growing)
+        return;
+    if (!works_everywhere(call, takes_part ? gsh_multicast_bind() : NULL))
+        gsh_multicast_roll_back();
+    else if (takes_part)
+        gsh_multicast_commit(node_record);
+}
+
+void gsh_multicast_shut(void)
+{
+    growing = false;
+    gsh_multicast_close();
+}
