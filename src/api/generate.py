@@ -32,6 +32,7 @@ TYPED_VALUES = [
 # Called by the device and NVSHMEM headers, and by gshmem-info.
 PRIVATE_EXPORTS = [
     "gshmemi_add_module",
+    "gshmemi_register_module",
     "gshmemi_remove_module",
     "gshmemi_check_gpu",
     "gshmemi_init_with_allgather",

@@ -24,7 +24,7 @@ def _wanted(routines: list[Routine]) -> dict[str, None]:
     return dict.fromkeys(_plain_name(r) for r in routines if r.device or r.on_stream)
 
 
-def _read_list() -> dict[str, int]:
+def read_list() -> dict[str, int]:
     numbers: dict[str, int] = {}
     for line in lines_of(LIST):
         first, _, pattern = line.partition(" ")
@@ -49,7 +49,7 @@ class RoutineNumbers:
     """The list, checked against the tables."""
 
     def __init__(self, routines: list[Routine]) -> None:
-        self.by_name = _read_list()
+        self.by_name = read_list()
         wanted = _wanted(routines)
         if lost := [name for name in self.by_name if name not in wanted]:
             raise SystemExit(
@@ -64,7 +64,7 @@ class RoutineNumbers:
 
 
 def main() -> None:
-    numbers = _read_list()
+    numbers = read_list()
     new = [name for name in _wanted(read_routines()) if name not in numbers]
     first = len(numbers) + 1
     with LIST.open("a") as file:

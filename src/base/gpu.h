@@ -90,8 +90,9 @@ struct gsh_gpu {
     const char *(*launch)(enum gsh_gpu_kernel kernel, unsigned blocks, unsigned threads,
                           void **arguments, struct CUstream_st *stream);
 
-    /* Finds the state in a module, or with NULL in the library's own kernels. */
-    const char *(*find_state)(struct CUmod_st *module, void **address, size_t *bytes);
+    /* Finds a variable in a module, or with NULL in the library's own kernels. */
+    const char *(*find_symbol)(struct CUmod_st *module, const char *name, void **address,
+                               size_t *bytes);
     /* For the CUDA runtime's calls, which act on the current context. */
     void *(*call_in_context)(void *(*function)(void));
     /* Waits for all of the program's kernels. */

@@ -287,10 +287,9 @@ static const char *run(enum gsh_gpu_kernel kernel, unsigned blocks, unsigned thr
     return failure ? failure : GSH_CUDA_TRY(cuStreamSynchronize, stream);
 }
 
-static const char *find_state(CUmodule module, void **address, size_t *bytes)
+static const char *find_symbol(CUmodule module, const char *name, void **address, size_t *bytes)
 {
     IN_CONTEXT;
-    static const char name[] = "gshmemi_module_state";
     CUdeviceptr found = 0;
     const char *failure = module ? GSH_CUDA_TRY(cuModuleGetGlobal, &found, bytes, module, name)
                                  : GSH_CUDA_TRY(cuLibraryGetGlobal, &found, bytes, library, name);
@@ -379,7 +378,7 @@ void gsh_gpu_attach(const char *call, int local_rank)
         .run = run,
         .check_stream = check_stream,
         .launch = launch,
-        .find_state = find_state,
+        .find_symbol = find_symbol,
         .call_in_context = call_in_context,
         .synchronize = synchronize,
     };

@@ -160,13 +160,13 @@ static void open_heap(const char *call, size_t end)
     name_host_memory(&state);
     gsh_coll_survey_nodes(call, &state);
     gsh_teams_publish(call);
-    gsh_modules_set_state(&state);
+    gsh_modules_set_state(call, &state);
 }
 
 bool gsh_attach(const char *call)
 {
     if (decided) {
-        gsh_modules_retry();
+        gsh_modules_retry(call);
         return gsh_gpu != NULL;
     }
     if (finds_gpu(call)) {
@@ -187,12 +187,12 @@ bool gsh_attach(const char *call)
     return gsh_gpu != NULL;
 }
 
-void gsh_attach_close(void)
+void gsh_attach_close(const char *call)
 {
     decided = false;
     if (!gsh_gpu)
         return;
-    gsh_modules_set_state(NULL);
+    gsh_modules_set_state(call, NULL);
     gsh_gpu->unpin(pinned);
     gsh_staging_close();
     gsh_multicast_shut();

@@ -14,7 +14,7 @@ bool gsh_attach_has_gpu(const char *call);
 size_t gsh_attach_granularity(void);
 
 /* The progress thread has stopped. */
-void gsh_attach_close(void);
+void gsh_attach_close(const char *call);
 
 /* The names of the device routines, by number. The API's generator defines it. */
 extern GSH_HIDDEN const char gsh_device_call_names[];

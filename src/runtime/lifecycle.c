@@ -83,9 +83,9 @@ static void stop_communicating(const char *call)
     gsh_progress_close(call);
 }
 
-static void release(void)
+static void release(const char *call)
 {
-    gsh_attach_close();
+    gsh_attach_close(call);
     gsh_memory_close();
     gsh_contexts_close();
     gsh_coll_stop();
@@ -231,7 +231,7 @@ void gsh_runtime_finalize(const char *call)
         gsh_group_barrier(&world);
     } else {
         stop_communicating(call);
-        release();
+        release(call);
     }
     open_inits--;
     pthread_mutex_unlock(&lock);

@@ -11,9 +11,9 @@
 /* The driver is looked up, since a machine without a GPU has none to link. */
 #define DRIVER(name) ((decltype(&name))dlsym(driver, #name))
 
-static std::string compile(const std::string &source)
+static std::string compile(const std::string &source, const char *option = "-DPLAIN")
 {
-    const char *options[] = {"-arch=compute_75", "-DKERNEL=from_nvrtc", NVRTC_INCLUDES};
+    const char *options[] = {"-arch=compute_75", "-DKERNEL=from_nvrtc", option, NVRTC_INCLUDES};
     nvrtcProgram program;
     CHECK_EQ(nvrtcCreateProgram(&program, source.c_str(), "part.cu", 0, nullptr, nullptr), 0);
     nvrtcResult result = nvrtcCompileProgram(program, sizeof options / sizeof *options, options);
@@ -49,4 +49,10 @@ TEST(a_module_from_nvrtc_calls_gshmem)
     });
     CHECK_EQ(DRIVER(cuModuleUnload)(module), 0);
     CHECK_EQ(DRIVER(cuModuleUnload)(unrelated), 0);
+
+    /* It was not known at init, so allocations have not been recorded for it. */
+    const std::string checked = compile("#define GSHMEM_CHECK\n" + source, "-rdc=true");
+    CHECK(checked.find("gshmemi_module_checks") != std::string::npos);
+    CHECK_EQ(DRIVER(cuModuleLoadData)(&module, checked.c_str()), 0);
+    CHECK_EQ(gshmem_module_init(module), GSHMEM_ERR_INVALID);
 }

@@ -8,8 +8,10 @@
 /* Set in a peer's heap address when this GPU's atomics do not work there. */
 #define GSHMEMI_NO_ATOMICS 1u
 
-/* Copied into each module's constant memory. All zero outside init and finalize. */
+/* Copied into each module's constant memory. All zero outside init and finalize. New fields go at
+ * the end, and all must fit GSHMEMI_STATE_ROOM. */
 struct gshmemi_state {
+    uint32_t bytes, features; /* this struct's size in the library, and the library's level */
     char *heap;
     uint64_t heap_bytes;        /* reserved, so that growth changes nothing here */
     const uint64_t *peer_heaps; /* by PE; 0 where it is not mapped */

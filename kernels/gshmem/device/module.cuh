@@ -18,7 +18,8 @@ struct module_registration {
     }
     module_registration() noexcept
     {
-        gshmemi_add_module(GSHMEMI_DEVICE_ABI, locate, p2p_only, checking);
+        const gshmemi_module info = GSHMEMI_THIS_MODULE;
+        gshmemi_register_module(&info, locate);
     }
     ~module_registration() { gshmemi_remove_module(locate); }
 } registration;

@@ -2,16 +2,7 @@
 #ifndef GSHMEM_DEVICE_STATE_CUH
 #define GSHMEM_DEVICE_STATE_CUH
 
-#include <gshmem/device/arch/ptx.cuh>
-
-/* A module that the driver loads has no static object to register it, and is searched by name. */
-#if defined(__CUDACC_RTC__) || defined(GSHMEMI_LIBRARY)
-extern "C" {
-__constant__ gshmemi_state gshmemi_module_state;
-}
-#else
-static __constant__ gshmemi_state gshmemi_module_state;
-#endif
+#include <gshmem/device/symbols.cuh>
 
 #ifndef __CUDACC_RTC__
 /* What assert calls in device code. assert.h hides it under NDEBUG. */
@@ -32,7 +23,7 @@ GSHMEMI_INLINE const gshmemi_state &state()
 #ifdef GSHMEMI_PES_IN_GRID
     return grid_states[blockIdx.y];
 #else
-    return gshmemi_module_state;
+    return gshmemi_module_state.state;
 #endif
 }
 

@@ -1,0 +1,12 @@
+/* How far this device ABI has grown. `scripts/abi add` writes this file, and goes up a level each
+ * time that something has been appended. A library serves modules up to its own level. */
+#ifndef GSHMEM_ABI_FEATURES_H
+#define GSHMEM_ABI_FEATURES_H
+
+#define GSHMEMI_DEVICE_FEATURES 1
+
+/* clang-format off */
+#define GSHMEMI_FEATURE_LEVELS(X) X(1)
+/* clang-format on */
+
+#endif
