@@ -77,7 +77,7 @@ if(GSHMEM_HAVE_CUDA)
   include(../kernels/Embed.cmake)
   gshmem_embed_kernels(kernels_source ${public_includes})
   target_sources(gshmem PRIVATE base/cuda_driver.c base/gpu_cuda.c base/gpu_multicast.c
-    "${kernels_source}")
+    base/nvml.c "${kernels_source}")
   target_include_directories(gshmem SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
   set(cuda_feature "CUDA ${CUDAToolkit_VERSION}")
 else()

@@ -55,6 +55,7 @@ struct gsh_gpu {
     size_t granularity; /* of chunks */
 
     void (*detach)(void);
+    /* At best: the driver may yet refuse the mapping. */
     enum gsh_gpu_reach (*reach)(const unsigned char uuid[16]);
     enum gsh_memory_kind (*memory_at)(const void *address);
 

@@ -3,6 +3,7 @@
 
 #include "base/cuda_context.h"
 #include "base/error.h"
+#include "base/nvml.h"
 #include "base/settings.h"
 
 /* The library's kernels, as a fat binary. */
@@ -98,12 +99,15 @@ static enum gsh_gpu_reach reach(const unsigned char uuid[16])
         int accessible, atomics;
         GSH_CUDA_MUST(cuDeviceCanAccessPeer, &accessible, gsh_cuda_device, peer);
         if (!accessible)
-            break;
+            return GSH_GPU_UNREACHABLE;
         GSH_CUDA_MUST(cuDeviceGetP2PAttribute, &atomics,
                       CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED, gsh_cuda_device, peer);
         return atomics ? GSH_GPU_ATOMICS : GSH_GPU_LOADS_AND_STORES;
     }
-    return GSH_GPU_UNREACHABLE;
+    /* CUDA_VISIBLE_DEVICES hides it, but its memory can still be imported. Without NVML, mapping
+     * will tell whether loads and stores work; nothing tells of atomics. */
+    enum gsh_gpu_reach hidden;
+    return gsh_nvml_reach(gsh_gpu->info.uuid, uuid, &hidden) ? hidden : GSH_GPU_LOADS_AND_STORES;
 }
 
 static enum gsh_memory_kind memory_at(const void *address)

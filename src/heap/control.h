@@ -15,7 +15,7 @@ struct gsh_notices {
     uint64_t globals_file; /* identifies the file that holds its globals; 0 if they are private */
     size_t globals_offset;
     unsigned char gpu_uuid[16];
-    bool gpu_has_multicast;
+    bool gpu_has_multicast, stages_a_member;
     uint64_t request[GSH_NOTICE_REQUEST_WORDS]; /* its latest allocation or free */
 };
 

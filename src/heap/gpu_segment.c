@@ -1,5 +1,6 @@
 #include "heap/gpu_segment.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -18,10 +19,30 @@ static enum gsh_gpu_reach *reach_of; /* by PE */
 static size_t range_bytes;           /* of each view */
 static struct mapping *mappings;
 static size_t mapping_count, committed_count;
+static char why_staged[400];
 
 /* The chunk between prepare and commit. */
 static size_t new_bytes;
 static int new_fd = -1;
+
+static void stage(int pe, const char *why, const char *remedy)
+{
+    if (!*why_staged)
+        snprintf(why_staged, sizeof why_staged,
+                 "the GPU heap of PE %d cannot be mapped (%s), so data goes slowly through host "
+                 "memory%s",
+                 pe, why, remedy);
+    if (heap->views[pe])
+        gsh_gpu->unreserve(heap->views[pe], range_bytes);
+    heap->views[pe] = NULL;
+    reach_of[pe] = GSH_GPU_UNREACHABLE;
+    gsh_notices_of(gsh_symmetric.me)->stages_a_member = true;
+}
+
+const char *gsh_gpu_segment_why_staged(void)
+{
+    return *why_staged ? why_staged : NULL;
+}
 
 void gsh_gpu_segment_open(const char *call, size_t reserved)
 {
@@ -31,8 +52,10 @@ void gsh_gpu_segment_open(const char *call, size_t reserved)
     for (int rank = 0; rank < gsh_node.size; rank++) {
         int pe = gsh_node.pes[rank];
         reach_of[pe] = gsh_gpu->reach(gsh_notices_of(pe)->gpu_uuid);
-        if (reach_of[pe] == GSH_GPU_UNREACHABLE)
+        if (reach_of[pe] == GSH_GPU_UNREACHABLE) {
+            stage(pe, "the two GPUs have no peer access", "");
             continue;
+        }
         const char *failure = gsh_gpu->reserve(reserved, heap->alignment, &heap->views[pe]);
         if (failure)
             gsh_error_fatal(call,
@@ -82,6 +105,13 @@ const char *gsh_gpu_segment_import(const char *call)
             gsh_gpu_chunk chunk;
             failure = gsh_gpu->import_chunk(fds[rank], &chunk);
             failure = failure ? failure : map(chunk, pe);
+            /* Later, kernels rely on the view, so it is the growth that has to fail. */
+            if (failure && heap->backed == 0) {
+                stage(pe, failure,
+                      "; if a cgroup or a container closes that GPU to this PE, open it, as srun "
+                      "--gres-flags=allow-task-sharing does");
+                failure = NULL;
+            }
         }
         close(fds[rank]);
     }
@@ -122,4 +152,5 @@ void gsh_gpu_segment_close(void)
     free(reach_of);
     mappings = NULL;
     reach_of = NULL;
+    *why_staged = '\0';
 }

@@ -10,7 +10,11 @@
 void gsh_gpu_segment_open(const char *call, size_t reserved);
 void gsh_gpu_segment_close(void);
 
+/* Settled once the heap has its first chunk. A peer whose first chunk cannot be mapped is staged.
+ */
 enum gsh_gpu_reach gsh_gpu_segment_reach(int pe);
+/* NULL, or which member of the node this PE stages, and why. */
+const char *gsh_gpu_segment_why_staged(void);
 
 const char *gsh_gpu_segment_prepare(size_t backed);
 /* Collective over the node. */

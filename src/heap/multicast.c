@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/gpu.h"
 #include "base/settings.h"
 #include "heap/control.h"
-#include "heap/gpu_segment.h"
 #include "heap/node.h"
 
 static const struct gsh_segment *const heap = &gsh_symmetric.segments[GSH_SEGMENT_GPU];
@@ -53,8 +53,11 @@ const char *gsh_multicast_obstacle(void)
     if (gsh_node.size == 1)
         return "the node has one PE";
     for (int rank = 0; rank < gsh_node.size; rank++) {
-        if (!gsh_notices_of(gsh_node.pes[rank])->gpu_has_multicast)
+        const struct gsh_notices *member = gsh_notices_of(gsh_node.pes[rank]);
+        if (!member->gpu_has_multicast)
             return "a GPU of the node lacks it";
+        if (member->stages_a_member)
+            return "a GPU of the node cannot map another";
         for (int earlier = 0; earlier < rank; earlier++)
             if (share_a_gpu(gsh_node.pes[rank], gsh_node.pes[earlier]))
                 return "PEs share a GPU";
@@ -64,9 +67,6 @@ const char *gsh_multicast_obstacle(void)
 
 const char *gsh_multicast_create(void)
 {
-    for (int rank = 0; rank < gsh_node.size; rank++)
-        if (gsh_gpu_segment_reach(gsh_node.pes[rank]) == GSH_GPU_UNREACHABLE)
-            return "a GPU of the node is not mapped";
     size_t granularity;
     const char *failure = gsh_gpu->multicast->granularity(gsh_node.size, &granularity);
     if (failure)

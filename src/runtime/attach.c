@@ -132,14 +132,26 @@ static void name_host_memory(struct gshmemi_state *state)
         state->host_memory[1].start;
 }
 
+/* One line for the job, however many pairs there are. */
+static void warn_of_staging(const char *call)
+{
+    static bool warned;
+    const char *why = gsh_gpu_segment_why_staged();
+    bool staged = !gsh_memory_all_succeed(call, &why);
+    if (why && !warned)
+        gsh_error_warn(call, "%s; gshmem-info shows every path", why);
+    warned |= staged;
+}
+
 static void open_heap(const char *call, size_t end)
 {
     const struct gsh_segment *heap = &gsh_symmetric.segments[GSH_SEGMENT_GPU];
     gsh_gpu_segment_open(call, gsh_round_up(gsh_max(end, own_bytes()), granularity));
     gsh_memory_open(GSH_SEGMENT_GPU, own_bytes(), gsh_max(end, own_bytes()));
     if (!gsh_memory_grow(call, GSH_SEGMENT_GPU, own_bytes()))
-        gsh_error_fatal(call, "cannot open the GPU heap on every PE; GSHMEM_P2P=0 avoids mapping "
-                              "peers, and GSHMEM_GPU=off uses host memory");
+        gsh_error_fatal(call, "cannot open the GPU heap on every PE; GSHMEM_P2P=0 avoids sharing "
+                              "it, and GSHMEM_GPU=off uses host memory");
+    warn_of_staging(call);
     write_tables(heap);
     gsh_multicast_open(call, (struct gshmemi_multicast *)(heap->base + multicast_offset()));
     gsh_stream_pipes_open(heap->base + pipes_offset());

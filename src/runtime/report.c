@@ -7,6 +7,7 @@
 #include "base/settings.h"
 #include "heap/control.h"
 #include "heap/gpu_segment.h"
+#include "heap/multicast.h"
 #include "rma/network.h"
 
 static void print_version(FILE *out)
@@ -35,8 +36,8 @@ static void print_gpus(FILE *out)
     for (int ordinal = 0; ordinal < count; ordinal++) {
         struct gsh_gpu_info info;
         gsh_gpu_describe(ordinal, &info);
-        fprintf(out, "  %d: %s, sm_%d%d, %zu MiB\n", ordinal, info.name, info.major, info.minor,
-                info.memory / GSH_MIB);
+        fprintf(out, "  %d: %s, sm_%d%d, %zu MiB%s\n", ordinal, info.name, info.major, info.minor,
+                info.memory / GSH_MIB, info.multicast ? ", NVLink multicast" : "");
     }
 }
 
@@ -76,6 +77,12 @@ void gshmemi_report_paths(FILE *out)
     if (gsh_gpu)
         fprintf(out, ", on GPU %d", gsh_gpu->ordinal);
     fprintf(out, "\n");
+    if (gsh_multicast_record())
+        fprintf(out, "    to its node: NVLink multicast\n");
+    else if (gsh_gpu && gsh_multicast_obstacle())
+        fprintf(out, "    no multicast, since %s\n", gsh_multicast_obstacle());
+    else if (gsh_gpu)
+        fprintf(out, "    no multicast, since the driver refused it\n");
     char path[160], next[160];
     for (int first = 0, end; first < gsh_symmetric.n_pes; first = end) {
         describe_path(first, path, sizeof path);

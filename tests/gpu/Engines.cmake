@@ -38,3 +38,34 @@ multicast_failure(2 cuMulticastBindAddr:2 start)
 
 gshmem_add_job_test(NAME gpu.multicast.bad_setting TARGET gshmem-info LAUNCHERS none
   ENV GSHMEM_MULTICAST=maybe EXPECT_STATUS 1 EXPECT_OUTPUT "GSHMEM_MULTICAST.*on, off or float")
+
+# Each PE sees one GPU, as under Slurm and Ray.
+function(hidden_job name program)
+  cmake_parse_arguments(PARSE_ARGV 2 job "" "" ARGS)
+  if(TARGET ${program})
+    gshmem_add_job_test(NAME gpu.hidden.${name} SIMULATOR ${job_UNPARSED_ARGUMENTS}
+      COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/one-visible-gpu" $<TARGET_FILE:${program}> ${job_ARGS})
+  endif()
+endfunction()
+
+set(nvlink GPUSIM_PEER_ATOMICS=1 ${has_multicast})
+set(twice "gshmem: .*gshmem: ")
+hidden_job(mapped gshmem-info PES 3 ENV ${nvlink} REJECT_OUTPUT "staged|by its owner|gshmem: "
+  EXPECT_OUTPUT "PEs 0-2: .*GPU heap mapped" "to its node: NVLink multicast")
+hidden_job(no_atomics gshmem-info ENV GPUSIM_PEER_ATOMICS=0 REJECT_OUTPUT "staged|gshmem: "
+  EXPECT_OUTPUT "to PE 1: .*GPU heap mapped, atomics by its owner")
+hidden_job(no_nvml gshmem-info ENV ${nvlink} GPUSIM_NVML=0 REJECT_OUTPUT "staged|gshmem: "
+  EXPECT_OUTPUT "to PE 1: .*GPU heap mapped, atomics by its owner")
+hidden_job(no_peer_access gshmem-info PES 3 ENV GPUSIM_PEER_ACCESS=0 REJECT_OUTPUT ${twice}
+  EXPECT_OUTPUT "^gshmem: PE 0: .*PE 1 cannot be mapped .*no peer access" "GPU heap staged")
+hidden_job(refused gshmem-info ENV GPUSIM_PEER_ACCESS=0 GPUSIM_NVML=0 REJECT_OUTPUT ${twice}
+  EXPECT_OUTPUT "^gshmem: PE 0: .*PE 1 cannot be mapped .cuMemSetAccess" "GPU heap staged")
+hidden_job(unasked gshmem-info PATHS ucx EXPECT_OUTPUT "GPU heap staged" REJECT_OUTPUT "gshmem: ")
+
+set(views ARGS the_view_grows_with_the_heap_or_all_pes_do_without)
+hidden_job(multicast gpu_multicast PES 4 ENV ${nvlink} TEST_COVERS=all ${views})
+hidden_job(isolated gpu_multicast PES 3 ENV ${nvlink} GPUSIM_ISOLATED=1 TEST_COVERS=none
+  EXPECT_OUTPUT "^gshmem: PE 0: .*cannot be mapped .cuMemImport" REJECT_OUTPUT ${twice} ${views})
+hidden_job(one_way gpu_runtime PES 3 ENV "TEST_SETTING=1 GPUSIM_ISOLATED=1"
+  EXPECT_OUTPUT "^gshmem: PE 1: .*PE 0 cannot be mapped" REJECT_OUTPUT ${twice}
+  ARGS transfers_and_signals_reach_a_heap_that_has_grown init_and_finalize_can_be_repeated)

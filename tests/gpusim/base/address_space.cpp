@@ -166,7 +166,9 @@ std::shared_ptr<Allocation> import_physical(int descriptor)
     auto allocation = std::make_shared<Allocation>();
     allocation->bytes = map_file(descriptor);
     allocation->device = process_device(allocation->bytes->trailer->device);
-    require(allocation->bytes->trailer->device < settings().machine_devices,
+    const Trailer &trailer = *allocation->bytes->trailer;
+    require(trailer.is_multicast ||
+                (trailer.device < settings().machine_devices && !is_isolated(trailer.device)),
             CUDA_ERROR_INVALID_DEVICE);
     allocation->descriptor = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
     require(allocation->descriptor >= 0, CUDA_ERROR_OPERATING_SYSTEM);

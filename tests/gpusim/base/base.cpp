@@ -128,6 +128,8 @@ Settings read_settings()
     result.peer_access = flag("GPUSIM_PEER_ACCESS", true);
     result.peer_atomics = flag("GPUSIM_PEER_ATOMICS", !hostile);
     result.multicast = flag("GPUSIM_MULTICAST", result.peer_access && result.peer_atomics);
+    result.isolated = flag("GPUSIM_ISOLATED", false);
+    result.nvml = flag("GPUSIM_NVML", true);
     result.host_atomics = flag("GPUSIM_HOST_ATOMICS", !hostile);
     result.free_sm = flag("GPUSIM_FREE_SM", !hostile);
     result.one_queue = flag("GPUSIM_ONE_QUEUE", hostile);

@@ -84,6 +84,8 @@ struct Settings {
     bool peer_access;
     bool peer_atomics;
     bool multicast;
+    bool isolated;
+    bool nvml;
     bool host_atomics;
     bool free_sm;
     bool one_queue;
@@ -106,6 +108,11 @@ inline int machine_device(int device)
     return settings().device_order[device];
 }
 int process_device(int machine_number);
+// Whether a device is not merely hidden, but closed to this process.
+inline bool is_isolated(int machine_number)
+{
+    return settings().isolated && process_device(machine_number) >= settings().devices;
+}
 
 // A device's UUID, as nvidia-smi and NVML print it.
 CUuuid uuid_of(int machine_number);

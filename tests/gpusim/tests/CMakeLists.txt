@@ -30,6 +30,8 @@ gpusim_add_test(language language.cu)
 gpusim_add_test(memory_model memory_model.cu)
 gpusim_add_test(multicast multicast.cu)
 gpusim_add_test(streams streams.cu)
+gpusim_add_test(visibility visibility.cpp)
+target_link_libraries(gpusim_test_visibility PRIVATE gpusim_nvml)
 
 add_library(gpusim_test_plugin MODULE linking_plugin.cu)
 gpusim_configure(gpusim_test_plugin)

@@ -133,6 +133,7 @@ inline void finish()
 
 int main(int argc, char **argv) // NOLINT(misc-definitions-in-headers): one file per program
 {
+    unsetenv("CUDA_VISIBLE_DEVICES");
     const rlimit no_core{};
     setrlimit(RLIMIT_CORE, &no_core);
     int ran = 0;
