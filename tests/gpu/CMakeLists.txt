@@ -12,7 +12,8 @@ function(gpu_program name)
   endif()
   target_compile_options(gpu_${name} PRIVATE --extended-lambda ${ARGN})
   if(NOT (GSHMEM_OPTIMIZE_GPU_TESTS OR CUDAToolkit_VERSION VERSION_LESS 13))
-    target_compile_options(gpu_${name} PRIVATE --Ofast-compile=max)
+    # Unoptimised kernels would take so many registers that large blocks could not be launched.
+    target_compile_options(gpu_${name} PRIVATE --Ofast-compile=max -maxrregcount=64)
   endif()
 endfunction()
 

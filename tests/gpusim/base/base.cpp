@@ -137,6 +137,8 @@ Settings read_settings()
     result.torn_copies = flag("GPUSIM_TORN_COPIES", hostile);
     result.stall_report = number("GPUSIM_REPORT_STALL", 0, 0, 86400) * 1000 * millisecond;
     read_failing_call(result);
+    if (const char *path = lookup("GPUSIM_PTXAS"))
+        result.ptxas = path;
     if (const char *path = lookup("GPUSIM_COST_FILE"))
         result.cost_file = path;
     result.cost_stamps = number("GPUSIM_COST_STAMPS", 4 << 20, 16, u64{1} << 32);

@@ -14,8 +14,11 @@ namespace gpusim
 constexpr u32 blocks_per_sm = 4;
 constexpr u32 threads_per_sm = 2048;
 constexpr u32 shared_bytes_per_sm = 228 << 10;
+constexpr u32 registers_per_sm = 64 << 10;
 
-u32 resident_blocks_per_sm(u64 threads, u64 shared_bytes);
+// `registers` is for each thread; 0 sets no limit.
+u32 resident_blocks_per_sm(u64 threads, u64 shared_bytes, u32 registers);
+u32 resident_threads_per_sm(u32 registers);
 
 // A copy or a fill, of `rows` runs of `width` bytes.
 struct Transfer {

@@ -55,7 +55,7 @@ struct LoadedKernel : Object {
 std::shared_ptr<Image> image_from(const void *code)
 {
     require(code);
-    return std::make_shared<Image>(extract_ptx(code));
+    return std::make_shared<Image>(extract_code(code));
 }
 
 std::shared_ptr<LoadedModule> load(const std::shared_ptr<Image> &image, Context &context)
@@ -168,7 +168,13 @@ u32 occupancy(const LoadedKernel &kernel, u64 threads, u64 dynamic_shared)
     if (threads > kernel.program->max_threads || dynamic_shared > kernel.max_dynamic_shared())
         return 0;
     return resident_blocks_per_sm(threads,
-                                  round_up(kernel.program->shared_bytes, 16) + dynamic_shared);
+                                  round_up(kernel.program->shared_bytes, 16) + dynamic_shared,
+                                  kernel.program->registers);
+}
+
+u32 largest_block(const Program &program)
+{
+    return std::min(program.max_threads, resident_threads_per_sm(program.registers));
 }
 
 void launch(CUfunction function, Dim3 grid, Dim3 block, u32 dynamic_shared, CUstream handle,
@@ -179,6 +185,12 @@ void launch(CUfunction function, Dim3 grid, Dim3 block, u32 dynamic_shared, CUst
     require(kernel->context == stream->context, CUDA_ERROR_INVALID_HANDLE);
     require(grid.volume() && grid.x <= INT32_MAX && grid.y <= 65535 && grid.z <= 65535);
     require(block.x <= 1024 && block.y <= 1024 && block.z <= 64);
+    const Program &program = *kernel->program;
+    require(block.volume() <= program.max_threads);
+    if (block.volume() > largest_block(program))
+        fail(CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES,
+             "%s takes %u registers, so a block can have at most %u threads", program.name.c_str(),
+             program.registers, largest_block(program));
     u64 resident = occupancy(*kernel, block.volume(), dynamic_shared);
     require(resident > 0);
     require(!cooperative || grid.volume() <= resident * settings().multiprocessors,
@@ -196,12 +208,11 @@ int attribute_value(const LoadedKernel &kernel, CUfunction_attribute attribute)
 {
     require(attribute < CU_FUNC_ATTRIBUTE_MAX);
     switch (attribute) {
-    case CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK: return kernel.program->max_threads;
+    case CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK: return largest_block(*kernel.program);
     case CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES: return kernel.program->shared_bytes;
     case CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES: return kernel.program->entry->frame_bytes;
     case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES: return kernel.max_dynamic_shared();
-    // Registers never limit occupancy here; this many would not on hardware either.
-    case CU_FUNC_ATTRIBUTE_NUM_REGS: return 32;
+    case CU_FUNC_ATTRIBUTE_NUM_REGS: return kernel.program->registers;
     case CU_FUNC_ATTRIBUTE_PTX_VERSION:
     case CU_FUNC_ATTRIBUTE_BINARY_VERSION: return 90;
     default: return 0;

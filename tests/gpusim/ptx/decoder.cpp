@@ -435,6 +435,7 @@ std::unique_ptr<Program> decode(const Module &module, const Symbol &kernel)
     auto program = std::make_unique<Program>();
     program->name = kernel.declaration.name;
     program->max_threads = std::min(kernel.max_threads, 1024U);
+    program->registers = module.registers_of(program->name);
     Linker linker{module, *program, {}, {}};
     program->entry = linker.need(kernel);
     while (!linker.queue.empty()) {

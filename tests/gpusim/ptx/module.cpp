@@ -256,6 +256,12 @@ void Module::initialize(const Initializer &initializer) const
     }
 }
 
+u32 Module::registers_of(const std::string &kernel) const
+{
+    auto found = image->registers.find(kernel);
+    return found == image->registers.end() ? 0 : found->second;
+}
+
 const Symbol *Module::find(Token name, size_t unit) const
 {
     if (auto found = internal[unit].find(name); found != internal[unit].end())

@@ -5,6 +5,7 @@
 #include "base/address_space.h"
 #include "ptx/instruction.h"
 #include "ptx/lexer.h"
+#include "ptx/registers.h"
 
 #include <deque>
 #include <unordered_map>
@@ -12,9 +13,13 @@
 namespace gpusim
 {
 
-// The PTX in what a program hands to the driver: text, a fat binary or nvcc's wrapper around one.
-// Separate compilation gives several translation units.
-std::vector<std::string> extract_ptx(const void *image);
+struct Code {
+    std::vector<std::string> units; // of PTX; separate compilation gives several
+    RegisterCounts registers;       // empty without machine code for the simulated device
+};
+
+// Reads what a program hands to the driver: text, a fat binary or nvcc's wrapper around one.
+Code extract_code(const void *image);
 
 // ".align 8 .b8 name[24]"
 struct Declaration {
@@ -73,15 +78,15 @@ struct Program {
     std::unordered_map<u64, Function> functions; // by address
     u32 parameter_bytes = 0;
     u32 shared_bytes = 0;
-    u32 max_threads = 0;
+    u32 max_threads = 0; // by its launch bounds
+    u32 registers = 0;   // for each thread; 0 if unknown
 };
 
 // What a program loaded, before it is on any device.
-struct Image {
-    std::vector<std::string> units;
+struct Image : Code {
     std::unordered_map<const char *, u64> managed; // by declaration; one copy serves all devices
 
-    explicit Image(std::vector<std::string> texts) : units(std::move(texts)) {}
+    explicit Image(Code code) : Code(std::move(code)) {}
     Image(const Image &) = delete;
     ~Image();
 };
@@ -97,6 +102,8 @@ public:
     const Symbol *find(Token name) const;
     const Symbol *find(Token name, size_t unit) const;
     const std::deque<Symbol> &all_symbols() const { return symbols; }
+    // 0 if unknown.
+    u32 registers_of(const std::string &kernel) const;
 
 private:
     struct Initializer {

@@ -30,6 +30,10 @@ gpusim_add_test(language language.cu)
 gpusim_add_test(memory_model memory_model.cu)
 gpusim_add_test(multicast multicast.cu)
 gpusim_add_test(streams streams.cu)
+
+gpusim_add_test(registers registers.cu)
+set_target_properties(gpusim_test_registers PROPERTIES CUDA_ARCHITECTURES 90)
+target_compile_definitions(gpusim_test_registers PRIVATE "PTXAS=\"${CUDAToolkit_BIN_DIR}/ptxas\"")
 gpusim_add_test(visibility visibility.cpp)
 target_link_libraries(gpusim_test_visibility PRIVATE gpusim_nvml)
 
