@@ -44,6 +44,7 @@ static void start_job(int pes, size_t floats)
         gshmemi_state &state = states[pe];
         state.heap = (char *)own, state.heap_bytes = sizeof *own;
         state.peer_heaps = own->peers, state.node_pes = own->node_pes, state.pinned = pinned;
+        state.quick_spins = INT32_MAX; /* nothing is ever in the inbox */
         state.teams = &own->teams, state.me = pe, state.n_pes = pes;
         state.node_bits = state.world_near_bits = GSHMEMI_ONE_NODE, state.nodes_are_mapped = 1;
     }

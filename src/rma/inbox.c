@@ -7,66 +7,77 @@
 #include "base/error.h"
 #include "base/gpu.h"
 #include "base/thread.h"
-#include "base/wait.h"
 
-/* One thread is slow at long pieces, so it leaves them to the service kernel while that can run. */
-enum { SERVICE_THREADS = 128, SHORT_PIECE_BYTES = 128 };
-#define STARVED_AFTER (500 * GSH_MICROSECOND)
+enum {
+    ROW_BYTES = 16,
+    TASK_ROWS = 12, /* the service kernel loads them all at once, and a wait three at a time */
+    TILE_BYTES = TASK_ROWS * GSHMEMI_TASK_PITCH,
+    TILE_TASKS = GSHMEMI_TASK_PITCH / ROW_BYTES,
+    /* The last tile is partial, and each ragged end takes up to four stores. */
+    MOST_TASKS_OF_A_PIECE = (GSHMEMI_PIECE_BYTES / TILE_BYTES + 1) * TILE_TASKS + 8,
+    MOST_RANGES = 64,
+    SERVICE_THREADS = 128,
+    MOST_SERVICE_BLOCKS = 128
+};
+_Static_assert(GSH_INBOX_SLOTS *MOST_TASKS_OF_A_PIECE <= GSHMEMI_INBOX_TASKS,
+               "a request that has a slot has room for its tasks");
 
 static struct gshmemi_pinned *pinned;
-static struct gshmemi_resident *on_gpu;
-static struct gsh_inbox_record records[GSHMEMI_INBOX_SLOTS];
-static uint32_t posted, announced, collected; /* in turns */
-static uint64_t stuck_since;
-static atomic_bool starved; /* the service kernel does not get to run */
+
+static struct slot {
+    struct gsh_inbox_record record;
+    const void *result;
+    uint32_t end; /* the ticket after its last task's */
+} slots[GSH_INBOX_SLOTS];
+static uint32_t slots_used, slots_collected;
+static uint32_t next_ticket, announced;
+
+/* The latest requests, which may take effect in any order, and the memory that they touch. */
+static struct {
+    uint32_t first_ticket;
+    int count;
+    struct range {
+        uintptr_t start, end;
+    } ranges[MOST_RANGES];
+} batch;
 
 static pthread_t launcher;
 static sem_t work;
 static atomic_bool stopping;
 
-static struct gshmemi_inbox_entry *entry_at(uint32_t turn)
+/* Acquire: pairs with the release that ends a round, so its results are there. */
+static int32_t tasks_left_before(uint32_t ticket)
 {
-    return &pinned->inbox_entries[GSHMEMI_INBOX_SLOT(turn)];
-}
-
-/* Acquire: pairs with the server's release, so the result is there. */
-static bool is_executed(uint32_t turn)
-{
-    return __atomic_load_n(&entry_at(turn)->executed, __ATOMIC_ACQUIRE) == turn + 2;
-}
-
-static bool has_unexecuted(void)
-{
-    return !is_executed(__atomic_load_n(&pinned->inbox_posted.value, __ATOMIC_ACQUIRE) - 2);
+    return (int32_t)(ticket - __atomic_load_n(&pinned->inbox_done.value, __ATOMIC_ACQUIRE));
 }
 
 static void *launch_on_demand(void *unused)
 {
     (void)unused;
-    while (!stopping) {
-        sem_wait(&work);
-        while (!stopping && has_unexecuted()) {
-            uint32_t last = __atomic_load_n(&pinned->inbox_posted.value, __ATOMIC_ACQUIRE) - 2;
-            void *arguments[] = {&pinned, &on_gpu};
-            const char *failure =
-                gsh_gpu->run(GSH_KERNEL_SERVE_INBOX, 1, SERVICE_THREADS, arguments);
-            if (failure)
-                gsh_error_fatal(NULL, "cannot write to the GPU: %s; a kernel may have faulted",
-                                failure);
-            starved = false;
-            if (!is_executed(last))
-                gsh_wait_sleep(20 * GSH_MICROSECOND); /* a waiting kernel has the turn */
-        }
+    for (uint32_t launched = 0; !stopping; sem_wait(&work)) {
+        uint32_t posted = __atomic_load_n(&pinned->inbox_posted.value, __ATOMIC_ACQUIRE);
+        int32_t tasks = tasks_left_before(posted);
+        if (posted == launched || tasks <= 0)
+            continue;
+        /* A thread for each task. */
+        size_t threads = gsh_min((size_t)tasks, SERVICE_THREADS);
+        size_t blocks = gsh_min(((size_t)tasks + threads - 1) / threads, MOST_SERVICE_BLOCKS);
+        void *arguments[] = {&posted};
+        const char *failure =
+            gsh_gpu->run(GSH_KERNEL_SERVE_INBOX, (unsigned)blocks, (unsigned)threads, arguments);
+        if (failure)
+            gsh_error_fatal(NULL, "cannot write to the GPU: %s; a kernel may have faulted",
+                            failure);
+        launched = posted;
     }
     return NULL;
 }
 
-void gsh_inbox_open(struct gshmemi_pinned *memory, struct gshmemi_resident *resident)
+void gsh_inbox_open(struct gshmemi_pinned *memory)
 {
     pinned = memory;
-    on_gpu = resident;
-    posted = announced = collected = 0;
-    stopping = starved = false;
+    slots_used = slots_collected = next_ticket = announced = 0;
+    stopping = false;
     sem_init(&work, 0, 0);
     launcher = gsh_thread_start("gshmem-inbox", launch_on_demand);
 }
@@ -82,103 +93,137 @@ void gsh_inbox_close(void)
     pinned = NULL;
 }
 
-/* Where the bytes lie on this side. */
-static char *data_of(uint32_t turn)
+static bool fits_in_batch(struct range range)
 {
-    struct gshmemi_inbox_entry *entry = entry_at(turn);
-    if (entry->op < GSHMEMI_OP_PUT)
-        return (char *)&entry->operand;
-    return pinned->inbox_payloads[GSHMEMI_INBOX_SLOT(turn)].bytes + (uintptr_t)entry->address % 16;
+    for (int i = 0; i < batch.count; i++)
+        if (range.start < batch.ranges[i].end && batch.ranges[i].start < range.end)
+            return false;
+    /* Tickets are compared by their difference, so a batch must not reach back too far. */
+    return batch.count < MOST_RANGES && next_ticket - batch.first_ticket < 1u << 30;
 }
 
-static void spell_out(struct gshmemi_inbox_entry *entry, char *data)
+static void join_batch(struct range range, bool unordered)
 {
-    unsigned op = entry->op;
-    bool writes = op == GSHMEMI_OP_STORE || op == GSHMEMI_OP_PUT;
-    bool reads = op == GSHMEMI_OP_LOAD || op == GSHMEMI_OP_GET;
-    /* A lone thread copies at least one byte, so an empty piece copies one onto itself. */
-    char *address = entry->bytes > 0 ? entry->address : data;
-    uint32_t bytes = entry->bytes > 0 ? entry->bytes : 1;
-    uintptr_t ends = (uintptr_t)address | bytes | 8;
-    entry->to = writes ? address : data;
-    entry->from = writes ? data : address;
-    entry->end = (uint32_t)(uintptr_t)entry->to + bytes;
-    entry->action = reads || writes ? (uint32_t)(ends & -ends) : GSHMEMI_ATOMIC_ACTION(op, bytes);
-    /* A word's result is read back whole. */
-    if (reads)
-        entry->operand = 0;
-    else if (!writes && bytes == 4)
-        entry->operand = (uint32_t)entry->operand;
+    if (!unordered || gsh_inbox_idle() || !fits_in_batch(range)) {
+        batch.first_ticket = next_ticket;
+        batch.count = 0;
+    }
+    if (batch.count > 0 && batch.ranges[batch.count - 1].end == range.start)
+        batch.ranges[batch.count - 1].end = range.end;
+    else
+        batch.ranges[batch.count++] = range;
 }
 
-/* Release: pairs with the server's acquire, so the entry is whole. */
-static void offer(uint32_t turn)
+static struct gshmemi_task *add_task(unsigned action, const char *address, uint64_t operand,
+                                     uint64_t compare)
 {
-    __atomic_store_n(&entry_at(turn)->offered, turn + 2, __ATOMIC_RELEASE);
+    struct gshmemi_task *task = &pinned->inbox_tasks[next_ticket++ % GSHMEMI_INBOX_TASKS];
+    *task = (struct gshmemi_task){batch.first_ticket, action, (uintptr_t)address, compare, operand};
+    return task;
+}
+
+/* For whole rows. Each task takes a column of a tile. */
+static void add_copies(const char *to, const char *from, size_t bytes)
+{
+    for (size_t tile = 0; tile < bytes; tile += TILE_BYTES) {
+        size_t end = gsh_min(tile + TILE_BYTES, bytes);
+        for (size_t at = tile; at < gsh_min(tile + GSHMEMI_TASK_PITCH, end); at += ROW_BYTES)
+            add_task(GSHMEMI_ACTION_COPY, to + at, (uintptr_t)from + at,
+                     (end - at + GSHMEMI_TASK_PITCH - 1) / GSHMEMI_TASK_PITCH);
+    }
+}
+
+/* For a few bytes, which travel in the tasks, in the widest aligned words. */
+static void add_stores(const char *to, const char *from, size_t bytes)
+{
+    for (size_t width; bytes > 0; to += width, from += width, bytes -= width) {
+        for (width = 8; width > bytes || (uintptr_t)to % width != 0;)
+            width /= 2;
+        uint64_t bits = 0;
+        memcpy(&bits, from, width);
+        add_task(GSHMEMI_ACTION_STORE + (unsigned)__builtin_ctzl(width), to, bits, 0);
+    }
+}
+
+static void add_put(const char *address, const char *data, size_t bytes, char *payload)
+{
+    size_t head = gsh_min(-(uintptr_t)address % ROW_BYTES, bytes);
+    size_t body = (bytes - head) / ROW_BYTES * ROW_BYTES;
+    memcpy(payload, data + head, body);
+    add_stores(address, data, head);
+    add_copies(address + head, payload, body);
+    add_stores(address + head + body, data + head + body, bytes - head - body);
+}
+
+/* Reads whole rows, which never reach into another page. Returns where the bytes will be. */
+static const char *add_get(const char *address, size_t bytes, const char *payload)
+{
+    size_t skew = (uintptr_t)address % ROW_BYTES;
+    if (bytes > 0)
+        add_copies(payload, address - skew, gsh_round_up(skew + bytes, ROW_BYTES));
+    return payload + skew;
+}
+
+static const uint64_t *add_atomic(const char *address, unsigned op, size_t width, uint64_t operand,
+                                  uint64_t compare)
+{
+    unsigned action = GSHMEMI_ACTION_ATOMIC + 2 * (op - GSHMEMI_OP_SWAP) + (width == 8);
+    return &add_task(action, address, operand, compare)->operand;
+}
+
+/* Returns where the reply's bytes will be. */
+static const void *add_tasks(const struct gsh_message *request, const char *data,
+                             const char *address, char *payload)
+{
+    size_t bytes = request->bytes;
+    switch (request->op) {
+    case GSHMEMI_OP_PUT: add_put(address, data, bytes, payload); return payload;
+    case GSHMEMI_OP_GET: return add_get(address, bytes, payload);
+    case GSHMEMI_OP_STORE:
+        add_stores(address, (const char *)&request->operand, bytes);
+        return payload;
+    case GSHMEMI_OP_LOAD:
+        return bytes < 4 ? (const void *)add_get(address, bytes, payload)
+                         : add_atomic(address, GSHMEMI_OP_OR, bytes, 0, 0);
+    default: return add_atomic(address, request->op, bytes, request->operand, request->compare);
+    }
 }
 
 bool gsh_inbox_post(void *client, const struct gsh_message *request, const char *payload,
                     char *address)
 {
-    if (!pinned || posted - collected == 2 * GSHMEMI_INBOX_SLOTS)
+    if (!pinned || slots_used - slots_collected == GSH_INBOX_SLOTS)
         return false;
-    uint32_t slot = GSHMEMI_INBOX_SLOT(posted);
-    records[slot] = (struct gsh_inbox_record){client, *request};
-    struct gshmemi_inbox_entry *entry = entry_at(posted);
-    entry->address = address;
-    entry->operand = request->operand;
-    entry->compare = request->compare;
-    entry->op = request->op;
-    entry->bytes = request->bytes;
-    spell_out(entry, data_of(posted));
-    if (request->op == GSHMEMI_OP_PUT)
-        memcpy(data_of(posted), payload, request->bytes);
-    posted += 2;
-    /* First, or the service kernel could find the turn ahead of it. */
-    __atomic_store_n(&pinned->inbox_posted.value, posted, __ATOMIC_RELEASE);
-    if (request->bytes <= SHORT_PIECE_BYTES || starved)
-        offer(posted - 2);
+    join_batch((struct range){(uintptr_t)address, (uintptr_t)address + request->bytes},
+               request->unordered);
+    uint32_t number = slots_used++ % GSH_INBOX_SLOTS;
+    struct gshmemi_payload *payloads = (struct gshmemi_payload *)(pinned + 1);
+    const void *result = add_tasks(request, payload, address, payloads[number].bytes);
+    slots[number] = (struct slot){{client, *request}, result, next_ticket};
     return true;
 }
 
 void gsh_inbox_wake(void)
 {
-    if (announced != posted)
-        sem_post(&work);
-    announced = posted;
-}
-
-/* Asks waiting kernels to take long pieces too. The service kernel takes that back once it has run.
- */
-static void watch_for_starving(void)
-{
-    uint64_t now = gsh_wait_now();
-    if (stuck_since == 0)
-        stuck_since = now;
-    if (now - stuck_since <= STARVED_AFTER && !starved)
+    if (announced == next_ticket)
         return;
-    starved = true;
-    for (uint32_t turn = collected; turn != posted && entry_at(turn)->offered != turn + 2;
-         turn += 2)
-        offer(turn);
+    announced = next_ticket;
+    /* Release: pairs with the acquire of whoever opens the next round. */
+    __atomic_store_n(&pinned->inbox_posted.value, announced, __ATOMIC_RELEASE);
+    sem_post(&work);
 }
 
 const struct gsh_inbox_record *gsh_inbox_collect(const void **result)
 {
-    if (gsh_inbox_idle())
+    const struct slot *oldest = &slots[slots_collected % GSH_INBOX_SLOTS];
+    if (gsh_inbox_idle() || tasks_left_before(oldest->end) > 0)
         return NULL;
-    if (!is_executed(collected)) {
-        watch_for_starving();
-        return NULL;
-    }
-    stuck_since = 0;
-    uint32_t slot = GSHMEMI_INBOX_SLOT(collected);
-    *result = data_of(collected);
-    collected += 2;
-    return &records[slot];
+    slots_collected++;
+    *result = oldest->result;
+    return &oldest->record;
 }
 
 bool gsh_inbox_idle(void)
 {
-    return collected == posted;
+    return slots_collected == slots_used;
 }

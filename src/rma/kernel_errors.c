@@ -88,7 +88,7 @@ static void describe_call(char *text, size_t room, struct gshmemi_signature sign
 }
 
 _Noreturn static void explain_different_calls(const char *call,
-                                              const struct gshmemi_last_words *words)
+                                              const struct gshmemi_error_record *words)
 {
     char mine[192], theirs[192];
     describe_call(mine, sizeof mine, words->details[0]);
@@ -97,7 +97,7 @@ _Noreturn static void explain_different_calls(const char *call,
                     mine, (int)words->value, theirs);
 }
 
-void gsh_kernel_failed(const struct gshmemi_last_words *words)
+void gsh_kernel_failed(const struct gshmemi_error_record *words)
 {
     const char *call = gsh_kernel_call_name(words->call);
     int64_t value = words->value;

@@ -18,7 +18,7 @@ const char *gsh_kernel_call_name(unsigned call);
 /* For an enum gshmemi_argument. */
 const char *gsh_kernel_argument_name(uint64_t which);
 
-_Noreturn void gsh_kernel_failed(const struct gshmemi_last_words *words);
+_Noreturn void gsh_kernel_failed(const struct gshmemi_error_record *words);
 _Noreturn void gsh_kernel_sent_nonsense(unsigned call, const char *field);
 
 #endif

@@ -117,6 +117,15 @@ static void check_range(const struct gsh_kernel_note *note)
     gsh_error_require(gsh_check_allocated(call, name, place, note->operand));
 }
 
+_Noreturn static void reject_unknown(const struct gsh_kernel_note *note, const char *field,
+                                     uint64_t number)
+{
+    gsh_error_fatal(gsh_kernel_call_name(note->call),
+                    "posted a request of %s %" PRIu64 ", which gshmem " GSHMEM_RELEASE
+                    " does not know; run with the release that the kernel was compiled for",
+                    field, number);
+}
+
 void gsh_kernel_note_take(const struct gsh_kernel_note *note)
 {
     switch (note->kind) {
@@ -125,5 +134,7 @@ void gsh_kernel_note_take(const struct gsh_kernel_note *note)
     case GSHMEMI_WAITS_FOR_PE: add_missing(note->call, note->subject); break;
     case GSHMEMI_WAITS_FOR_LOCK: report_lock(note); break;
     case GSHMEMI_CHECK_RANGE: check_range(note); break;
+    case GSHMEMI_LONG_ENTRY: reject_unknown(note, "format", note->operand);
+    default: reject_unknown(note, "operation", note->kind);
     }
 }

@@ -8,9 +8,9 @@
 
 #include "base/compiler.h"
 
-/* Beyond enum gshmemi_op. */
+/* Beyond all that a ring entry can ask. */
 enum {
-    GSH_OP_CONFIRM = 16, /* does nothing but reply */
+    GSH_OP_CONFIRM = 64, /* does nothing but reply */
     GSH_OP_KEY,          /* replies with a gsh_key for the memory at the offset */
     GSH_OP_EXIT,         /* with the operand as the status; `compare` is a gsh_exit_stage */
     GSH_OP_REPLY,
@@ -24,7 +24,9 @@ enum gsh_exit_stage { GSH_EXIT_BEGUN, GSH_EXIT_FLUSHED, GSH_EXIT_GO, GSH_EXIT_ST
 
 /* Its payload, if it carries one, follows it, padded to 8 bytes. */
 struct gsh_message {
-    uint8_t op, segment, wants_reply, unused;
+    uint8_t op, segment, wants_reply;
+    uint8_t
+        unordered;  /* on a GPU, it may take effect before earlier ones that it does not overlap */
     uint32_t bytes; /* at most a piece */
     uint64_t offset, operand, compare;
 };

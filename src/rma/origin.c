@@ -215,6 +215,7 @@ static void catch_up_with_fences(struct peer *peer)
 static void begin_request(struct peer *peer, struct gsh_message *message)
 {
     catch_up_with_fences(peer);
+    message->unordered &= peer->fenced != peer->owed || peer->completed >= peer->owed;
     message->wants_reply |= ++peer->since_confirm == 1 && peer->confirms_lone_requests;
 }
 

@@ -203,11 +203,10 @@ void gsh_progress_open(const char *call)
     gsh_wait_set_helper(gsh_network ? help : NULL);
 }
 
-void gsh_progress_attach_gpu(struct gshmemi_pinned *pinned, struct gshmemi_resident *resident,
-                             const char *call_names)
+void gsh_progress_attach_gpu(struct gshmemi_pinned *pinned, const char *call_names)
 {
     gsh_progress_lock(GSH_MAIN_PORT);
-    gsh_inbox_open(pinned, resident);
+    gsh_inbox_open(pinned);
     gsh_proxy_open(pinned, call_names);
     serves_gpu = gsh_slow_path_used = true;
     gsh_progress_unlock(GSH_MAIN_PORT, GSH_AT_ONCE);

@@ -10,8 +10,7 @@ void gsh_progress_open(const char *call);
 void gsh_progress_close(const char *call);
 
 /* Starts serving the rings and the inbox. */
-void gsh_progress_attach_gpu(struct gshmemi_pinned *pinned, struct gshmemi_resident *resident,
-                             const char *call_names);
+void gsh_progress_attach_gpu(struct gshmemi_pinned *pinned, const char *call_names);
 
 /* When what the lock's holder has queued goes out. */
 enum gsh_departure {

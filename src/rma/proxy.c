@@ -77,15 +77,15 @@ static bool decode(const struct gshmemi_ring_entry *posted, struct entry *entry)
         .width = (unsigned)field(head, GSHMEMI_HEAD_WIDTH, 4),
         .address = (char *)(address & ~VALID),
         .request = {
-            .op = (uint8_t)field(head, GSHMEMI_HEAD_OP, 4),
+            .op = (uint8_t)field(head, GSHMEMI_HEAD_OP, 6),
+            .unordered = (uint8_t)field(head, GSHMEMI_HEAD_UNORDERED, 1),
             .bytes = (uint32_t)field(head, GSHMEMI_HEAD_WIDTH, 4),
             .operand = (operand & ~VALID) | field(head, GSHMEMI_HEAD_OPERAND_TOP, 1) << 63,
             .compare = (compare & ~VALID) | field(head, GSHMEMI_HEAD_COMPARE_TOP, 1) << 63,
         }};
     if (!gsh_kernel_call_exists(entry->call))
         gsh_kernel_sent_nonsense(entry->call, "routine");
-    if ((head & ~VALID) >> (GSHMEMI_HEAD_CHECKED + 1) != 0 ||
-        (entry->checked && !gsh_kernel_call_is_on_stream(entry->call)))
+    if (entry->checked && !gsh_kernel_call_is_on_stream(entry->call))
         gsh_kernel_sent_nonsense(entry->call, "flag");
     return true;
 }
@@ -262,12 +262,12 @@ bool gsh_proxy_idle(void)
 
 bool gsh_proxy_exit_requested(int *status)
 {
-    uint64_t failure = pinned ? gsh_word_load(&pinned->last_words.failure, 4) : 0;
+    uint64_t failure = pinned ? gsh_word_load(&pinned->error.failure, 4) : 0;
     if (failure == 0)
         return false;
     if (failure != GSHMEMI_GLOBAL_EXIT)
-        gsh_kernel_failed(&pinned->last_words);
-    *status = (int)pinned->last_words.value;
+        gsh_kernel_failed(&pinned->error);
+    *status = (int)pinned->error.value;
     return true;
 }
 

@@ -119,10 +119,13 @@ static void move(const char *call, bool put, struct gsh_place place, char *local
         if (step > 0)
             continue;
         step = gsh_min(bytes, GSHMEMI_PIECE_BYTES);
+        struct gsh_message piece =
+            gsh_message_at(put ? GSHMEMI_OP_PUT : GSHMEMI_OP_GET, place, step);
+        piece.unordered = true;
         if (put)
-            request(call, route, gsh_message_at(GSHMEMI_OP_PUT, place, step), local, NULL);
+            request(call, route, piece, local, NULL);
         else
-            mark = request(call, route, gsh_message_at(GSHMEMI_OP_GET, place, step), NULL, local);
+            mark = request(call, route, piece, NULL, local);
     }
     finish(call, port, mark, mark.bytes > 0, urgency);
 }

@@ -13,6 +13,7 @@
 #include "heap/control.h"
 #include "heap/gpu_segment.h"
 #include "heap/node.h"
+#include "rma/inbox.h"
 #include "rma/progress.h"
 #include "rma/staging.h"
 #include "rma/stream_pipe.h"
@@ -143,6 +144,18 @@ static void warn_of_staging(const char *call)
     warned |= staged;
 }
 
+/* Where peers' kernels reach this GPU through the inbox, a wait has to look there soon. */
+static uint32_t quick_spins(void)
+{
+    enum { WITH_UNMAPPED_PEERS = 16, AMONG_MAPPED_PEERS = 1024 };
+    if (gsh_settings.kernel_spins > 0)
+        return (uint32_t)gsh_settings.kernel_spins;
+    for (int pe = 0; pe < gsh_symmetric.n_pes; pe++)
+        if (gsh_gpu_segment_reach(pe) != GSH_GPU_ATOMICS)
+            return WITH_UNMAPPED_PEERS;
+    return AMONG_MAPPED_PEERS;
+}
+
 static void open_heap(const char *call, size_t end)
 {
     const struct gsh_segment *heap = &gsh_symmetric.segments[GSH_SEGMENT_GPU];
@@ -155,9 +168,9 @@ static void open_heap(const char *call, size_t end)
     write_tables(heap);
     gsh_multicast_open(call, (struct gshmemi_multicast *)(heap->base + multicast_offset()));
     gsh_stream_pipes_open(heap->base + pipes_offset());
-    pinned = gsh_gpu->pin(sizeof *pinned);
+    pinned = gsh_gpu->pin(sizeof *pinned + GSH_INBOX_PAYLOAD_BYTES);
     gsh_staging_open();
-    gsh_progress_attach_gpu(pinned, (struct gshmemi_resident *)heap->base, gsh_device_call_names);
+    gsh_progress_attach_gpu(pinned, gsh_device_call_names);
     struct gshmemi_state state = {
         .heap = heap->base,
         .heap_bytes = heap->reserved,
@@ -167,12 +180,13 @@ static void open_heap(const char *call, size_t end)
         .teams = (struct gshmemi_teams *)(heap->base + teams_offset()),
         .me = gsh_symmetric.me,
         .n_pes = gsh_symmetric.n_pes,
+        .quick_spins = quick_spins(),
         .patience = (uint32_t)(gsh_wait_patience() >> 20) + 1,
     };
     name_host_memory(&state);
     gsh_coll_survey_nodes(call, &state);
+    gsh_modules_set_state(call, &state); /* first, as the service kernel needs it */
     gsh_teams_publish(call);
-    gsh_modules_set_state(call, &state);
 }
 
 bool gsh_attach(const char *call)

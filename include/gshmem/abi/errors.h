@@ -4,6 +4,7 @@
 
 #include <gshmem/abi/base.h>
 
+/* Both lists are only appended to. */
 enum gshmemi_argument {
     GSHMEMI_ARG_DEST,
     GSHMEMI_ARG_SOURCE,
@@ -49,11 +50,12 @@ struct GSHMEMI_ALIGNED(16) gshmemi_signature {
     uint64_t routine_and_root, bytes;
 };
 
-struct gshmemi_last_words {
+struct GSHMEMI_ALIGNED(64) gshmemi_error_record {
     int64_t value;
-    struct gshmemi_signature details[2];
     uint32_t call;
     uint32_t failure; /* written last */
+    struct gshmemi_signature details[2];
+    uint64_t reserved[26];
 };
 
 #endif

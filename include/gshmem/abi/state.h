@@ -27,6 +27,7 @@ struct gshmemi_state {
     int nodes_are_mapped; /* every GPU maps the heaps of its whole node */
     uint32_t patience;    /* in units of 2^20 ns */
     struct gshmemi_teams *teams;
+    uint32_t quick_spins; /* how often a wait looks at its word before it serves the inbox too */
 };
 
 #endif

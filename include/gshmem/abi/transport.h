@@ -1,5 +1,6 @@
 /* The rings that lead out of kernels, and the inbox that leads into GPU memory.
- * Pinned memory sees only loads and stores, since not every bus carries atomics. */
+ * Pinned memory sees only loads and stores, since not every bus carries atomics.
+ * Tickets and counters wrap, and are compared by their difference. Reserved space is zero. */
 #ifndef GSHMEM_ABI_TRANSPORT_H
 #define GSHMEM_ABI_TRANSPORT_H
 
@@ -9,9 +10,11 @@ enum {
     GSHMEMI_PIECE_BYTES = 4096, /* transfers on the slow path travel in pieces of this size */
     GSHMEMI_RINGS = 8,
     GSHMEMI_RING_SLOTS = 128,
-    GSHMEMI_INBOX_SLOTS = 256,
+    GSHMEMI_INBOX_TASKS = 1 << 15,
+    GSHMEMI_POLL_COUNTERS = 1024
 };
 
+/* What a ring entry asks of a PE. Numbers up to 31 are kept for these. */
 enum gshmemi_op {
     /* On one aligned word: of 1 to 8 bytes for the first two, of 4 or 8 for the rest. */
     GSHMEMI_OP_LOAD,
@@ -30,14 +33,18 @@ enum gshmemi_op {
 };
 
 /* In a ring entry, in place of an operation: something for the kernel's own host to know.
- * The first four tell of a wait that has outlasted its patience. `operand` is what it sees at
- * `address`, and `compare` what it wants. */
+ * The first four tell of a wait that has timed out. `operand` is what it sees at `address`, and
+ * `compare` what it wants. */
 enum gshmemi_note {
-    GSHMEMI_WAITS_FOR_WORD = 11, /* the PE field is the comparison, negated for a signed word */
+    GSHMEMI_WAITS_FOR_WORD = 32, /* the PE field is the comparison, negated for a signed word */
     GSHMEMI_WAITS_FOR_ANY,       /* likewise, about the first of several words */
     GSHMEMI_WAITS_FOR_PE,
     GSHMEMI_WAITS_FOR_LOCK,
-    GSHMEMI_CHECK_RANGE /* of `operand` bytes; `compare` is an argument */
+    GSHMEMI_CHECK_RANGE, /* of `operand` bytes; `compare` is an argument */
+
+    /* The escape to longer formats. `operand` numbers the format, and the request is the first
+     * `compare` bytes of the slot's payload, released like a put's. None is defined yet. */
+    GSHMEMI_LONG_ENTRY = 63
 };
 
 /* A ring entry is four words, each with its top bit set, so that it validates itself and needs no
@@ -48,13 +55,14 @@ enum gshmemi_note {
  *   compare  or, if not 0, a host buffer in place of the payload */
 enum {
     GSHMEMI_HEAD_PE = 0,           /* 32 bits */
-    GSHMEMI_HEAD_CALL = 32,        /* 16 bits: the routine's number, for messages */
-    GSHMEMI_HEAD_OP = 48,          /* 4 bits */
-    GSHMEMI_HEAD_WIDTH = 52,       /* 4 bits: bytes in the word, or before the piece */
-    GSHMEMI_HEAD_FETCHES = 56,     /* the kernel waits for an answer in the slot's payload */
-    GSHMEMI_HEAD_OPERAND_TOP = 57, /* the bits that the valid marks displaced */
-    GSHMEMI_HEAD_COMPARE_TOP = 58,
-    GSHMEMI_HEAD_CHECKED = 59, /* the host buffer need not be symmetric */
+    GSHMEMI_HEAD_CALL = 32,        /* 16 bits: see calls.h */
+    GSHMEMI_HEAD_OP = 48,          /* 6 bits */
+    GSHMEMI_HEAD_UNORDERED = 54,   /* it may pass earlier entries that it does not overlap */
+    GSHMEMI_HEAD_CHECKED = 55,     /* the host buffer need not be symmetric */
+    GSHMEMI_HEAD_WIDTH = 56,       /* 4 bits: bytes in the word, or before the piece */
+    GSHMEMI_HEAD_FETCHES = 60,     /* the kernel waits for an answer in the slot's payload */
+    GSHMEMI_HEAD_OPERAND_TOP = 61, /* the bits that the valid marks displaced */
+    GSHMEMI_HEAD_COMPARE_TOP = 62,
     GSHMEMI_VALID_BIT = 63
 };
 
@@ -63,27 +71,7 @@ enum gshmemi_answer { GSHMEMI_ANSWER_NONE, GSHMEMI_ANSWER_READY, GSHMEMI_ANSWER_
 struct GSHMEMI_ALIGNED(64) gshmemi_ring_entry {
     uint64_t head, address, operand, compare;
     uint32_t answer;
-};
-
-/* The inbox counts in turns, two for each entry: an odd turn means that a server is at work. */
-#define GSHMEMI_INBOX_SLOT(turn) ((turn) / 2 % GSHMEMI_INBOX_SLOTS)
-
-/* Actions below this are widths to copy in. The rest are atomic operations. */
-#define GSHMEMI_FIRST_ATOMIC_ACTION 16
-#define GSHMEMI_ATOMIC_ACTION(op, width)                                                           \
-    (GSHMEMI_FIRST_ATOMIC_ACTION + 2 * ((op)-GSHMEMI_OP_SWAP) + ((width) == 8))
-
-struct GSHMEMI_ALIGNED(64) gshmemi_inbox_entry {
-    /* For a lone thread the host spells the request out, since that code is in every kernel: a copy
-     * that is over when the low half of `to` has reached `end`, or an atomic on `from`. */
-    char *to, *from;
-    uint64_t compare, operand; /* a word's old value replaces the operand */
-    uint32_t action, end;
-    char *address;
-    uint32_t op, bytes;
-    /* The turn that follows this entry's: once a lone thread may execute it, and once it is done.
-     */
-    uint32_t offered, executed;
+    uint32_t reserved[7];
 };
 
 /* A piece starts up to 15 bytes in, so that it is aligned like the GPU memory that it is copied
@@ -92,30 +80,61 @@ struct GSHMEMI_ALIGNED(128) gshmemi_payload {
     char bytes[GSHMEMI_PIECE_BYTES + 16];
 };
 
+/* What a task does to its address. Any kernel may execute any task that is posted, so the library
+ * may post a later action only if all modules know it, and else runs it in a kernel of its own. */
+enum gshmemi_action {
+    /* Copies `compare` rows of 16 aligned bytes from `operand`. On both sides the rows are
+     * GSHMEMI_TASK_PITCH apart, so that eight neighbouring tasks fill whole cache lines. */
+    GSHMEMI_ACTION_COPY,
+    GSHMEMI_ACTION_STORE, /* four actions: for 1, 2, 4 and 8 bytes */
+    /* Two for each operation from GSHMEMI_OP_SWAP to GSHMEMI_OP_FLOAT_ADD: for 4 and 8 bytes. The
+     * word's old value replaces as much of the operand. */
+    GSHMEMI_ACTION_ATOMIC = GSHMEMI_ACTION_STORE + 4
+};
+enum { GSHMEMI_TASK_PITCH = 128 };
+
+/* One thread's share of a request, spelled out by the host so that kernels need little code. */
+struct GSHMEMI_ALIGNED(32) gshmemi_task {
+    uint32_t after; /* it starts once all tasks with lower tickets than this are done */
+    uint32_t action;
+    uint64_t address, compare, operand; /* in the order of a compare-and-swap's registers */
+};
+
+/* On a cache line of its own. */
 struct GSHMEMI_ALIGNED(64) gshmemi_counter {
     uint32_t value;
 };
 
-/* In pinned host memory. Tickets and counters wrap, and are compared by their difference. */
+/* In pinned host memory. */
 struct gshmemi_pinned {
-    struct gshmemi_counter inbox_posted; /* in turns */
+    struct gshmemi_counter inbox_posted, inbox_done; /* all tasks with lower tickets */
+    struct gshmemi_counter kernel_waits;             /* set by lasting waits, cleared by the host */
+    struct gshmemi_counter rings_used;
     /* Entries with lower tickets are complete at their targets, and their slots are free. */
     struct gshmemi_counter ring_retired[GSHMEMI_RINGS];
-    struct gshmemi_counter rings_used;
-    struct gshmemi_last_words last_words;
+    struct gshmemi_counter reserved[16];
+    struct gshmemi_error_record error;
     struct gshmemi_ring_entry ring_entries[GSHMEMI_RINGS * GSHMEMI_RING_SLOTS];
-    struct gshmemi_inbox_entry inbox_entries[GSHMEMI_INBOX_SLOTS];
+    struct gshmemi_task inbox_tasks[GSHMEMI_INBOX_TASKS];
     struct gshmemi_payload ring_payloads[GSHMEMI_RINGS * GSHMEMI_RING_SLOTS];
-    struct gshmemi_payload inbox_payloads[GSHMEMI_INBOX_SLOTS];
 };
 
-/* The first bytes of every GPU heap. */
+/* The first bytes of every GPU heap. Words that different threads hammer lie 128 bytes apart. */
 struct gshmemi_resident {
-    uint32_t inbox_turn;
     uint32_t ring_tickets[GSHMEMI_RINGS];
     uint32_t ring_retired[GSHMEMI_RINGS]; /* last seen in pinned memory, which is slow to read */
     uint32_t rings_used;
-    uint32_t failing; /* a thread has taken the last words */
+    uint32_t failing; /* a thread has taken the error record */
+    uint32_t reserved_for_rings[14];
+
+    /* The next ticket to claim in the high half, and the round's end in the low half. */
+    uint64_t inbox_round;
+    uint32_t inbox_lock; /* held from a look at inbox_posted to the end of the round it opens */
+    uint32_t reserved_for_inbox[29];
+    uint32_t inbox_done; /* a count; within a round, tasks finish in any order */
+    uint32_t reserved[959];
+
+    uint32_t failed_polls[GSHMEMI_POLL_COUNTERS]; /* each shared by a few threads */
 };
 
 #endif

@@ -29,13 +29,17 @@ GSHMEMI_INLINE const gshmemi_state &state()
 
 GSHMEMI_INLINE gshmemi_resident *resident()
 {
-    return (gshmemi_resident *)state().heap;
+    char *heap = state().heap;
+    forget(heap);
+    return (gshmemi_resident *)heap;
 }
 
 GSHMEMI_INLINE gshmemi_pinned *pinned()
 {
-    __builtin_assume(__isGlobal(state().pinned));
-    return state().pinned;
+    gshmemi_pinned *memory = state().pinned;
+    forget(memory);
+    __builtin_assume(__isGlobal(memory));
+    return memory;
 }
 
 /* The same address, but ptxas cannot tell that a warp's lanes agree on it, and so adds no code to
@@ -63,21 +67,21 @@ GSHMEMI_INLINE void require_initialized()
         fail_before_init();
 }
 
-/* Returns to one thread only, which then has the last words. */
-GSHMEMI_INLINE gshmemi_last_words *begin_failure()
+/* Returns to one thread only, which then has the error record. */
+GSHMEMI_INLINE gshmemi_error_record *begin_failure()
 {
     require_initialized();
     while (atomicExch(&resident()->failing, 1) != 0)
         __nanosleep(1000000);
-    return &state().pinned->last_words;
+    return &state().pinned->error;
 }
 
 /* Has the host end the job. A trap would let the program exit before the host has said why. */
 [[noreturn]] GSHMEMI_INLINE void end_failure(unsigned call, gshmemi_failure failure, int64_t value)
 {
-    store_relaxed(&state().pinned->last_words.value, (uint64_t)value, 8);
-    store_relaxed(&state().pinned->last_words.call, call);
-    store_release(&state().pinned->last_words.failure, failure);
+    store_relaxed(&state().pinned->error.value, (uint64_t)value, 8);
+    store_relaxed(&state().pinned->error.call, call);
+    store_release(&state().pinned->error.failure, failure);
     for (;;)
         __nanosleep(1000000);
 }
@@ -91,7 +95,7 @@ GSHMEMI_INLINE gshmemi_last_words *begin_failure()
 [[noreturn]] GSHMEMI_OUTLINE void fail_on_sizes(unsigned call, int pe, uint64_t expected,
                                                 uint64_t sent)
 {
-    gshmemi_last_words *words = begin_failure();
+    gshmemi_error_record *words = begin_failure();
     words->details[0].bytes = expected, words->details[1].bytes = sent;
     end_failure(call, GSHMEMI_SIZES_DIFFER, pe);
 }

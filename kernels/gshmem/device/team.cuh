@@ -3,7 +3,7 @@
 #define GSHMEM_DEVICE_TEAM_CUH
 
 #include <gshmem/abi/schedule.h>
-#include <gshmem/device/transport/ring.cuh>
+#include <gshmem/device/transport.cuh>
 
 GSHMEMI_BEGIN
 

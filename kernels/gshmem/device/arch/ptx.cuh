@@ -126,10 +126,34 @@ GSHMEMI_INLINE ulonglong2 load_pair(const uint64_t *words)
     return pair;
 }
 
+/* A plain load of 16 bytes, which stays in its place among the other accesses. */
+GSHMEMI_INLINE ulonglong2 load_words(uint64_t global_address)
+{
+    ulonglong2 pair;
+    asm volatile("ld.global.v2.b64 {%0, %1}, [%2];"
+                 : "=l"(pair.x), "=l"(pair.y)
+                 : "l"(global_address)
+                 : "memory");
+    return pair;
+}
+
+/* Likewise a store, which tears neither word. */
+GSHMEMI_INLINE void store_words(uint64_t global_address, ulonglong2 pair)
+{
+    asm volatile("st.global.v2.b64 [%0], {%1, %2};" ::"l"(global_address), "l"(pair.x), "l"(pair.y)
+                 : "memory");
+}
+
 /* Orders all that this thread has done or seen before its later stores, for the whole system. */
 GSHMEMI_INLINE void fence_system()
 {
     asm volatile("fence.acq_rel.sys;" ::: "memory");
+}
+
+/* Likewise for this GPU's threads. */
+GSHMEMI_INLINE void fence_gpu()
+{
+    asm volatile("fence.acq_rel.gpu;" ::: "memory");
 }
 
 /* Also orders earlier stores before later loads. */
@@ -200,6 +224,17 @@ GSHMEMI_INLINE uint32_t add_on_gpu(uint32_t *word, uint32_t value)
                  : GSHMEMI_AT(word)
                  : "memory");
     return value;
+}
+
+/* Adds 1, as an acquire and a release among this GPU's threads. Returns the old value. */
+GSHMEMI_INLINE uint32_t count_in_order(uint32_t *word)
+{
+    uint32_t old;
+    asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], 0xffffffff;"
+                 : "=r"(old)
+                 : GSHMEMI_AT(word)
+                 : "memory");
+    return old;
 }
 
 /* Leaves the word's old value in `value`. `more` names a further operand, or is empty. */

@@ -191,7 +191,7 @@ GSHMEMI_OUTLINE void compare_with_neighbours(group members, gshmemi_signature mi
                                     there(team->signature.bytes)};
         if (theirs.routine_and_root == mine.routine_and_root && theirs.bytes == mine.bytes)
             continue;
-        gshmemi_last_words *words = begin_failure();
+        gshmemi_error_record *words = begin_failure();
         words->details[0] = mine, words->details[1] = theirs;
         end_failure(members.call, GSHMEMI_CALLS_DIFFER, pe);
     }

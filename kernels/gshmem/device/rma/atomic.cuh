@@ -4,7 +4,7 @@
 #ifndef GSHMEM_DEVICE_ATOMIC_CUH
 #define GSHMEM_DEVICE_ATOMIC_CUH
 
-#include <gshmem/device/transport/ring.cuh>
+#include <gshmem/device/transport.cuh>
 
 GSHMEMI_BEGIN
 
@@ -15,23 +15,19 @@ GSHMEMI_INLINE view view_of_word(const void *address, unsigned op, unsigned widt
     return view_of(address, 1, pe, op > GSHMEMI_OP_STORE, is_aligned(address, width));
 }
 
-template <bool FewestRegisters = false>
 GSHMEMI_INLINE void update_at(view there, unsigned call, unsigned op, void *address, unsigned width,
-                              uint64_t operand, int pe)
+                              uint64_t operand, int pe, ordering order = in_order)
 {
     if (there.exists)
         apply(there.address, op, width, operand, 0);
     else
-        post(take_slot<FewestRegisters>(), head_of(call, op, width, false, pe), address, operand,
-             0);
+        post_update(call, op, address, width, operand, pe, order);
 }
 
-template <bool FewestRegisters = false>
 GSHMEMI_INLINE void update_bits(unsigned call, unsigned op, void *address, unsigned width,
-                                uint64_t operand, int pe)
+                                uint64_t operand, int pe, ordering order = in_order)
 {
-    update_at<FewestRegisters>(view_of_word(address, op, width, pe), call, op, address, width,
-                               operand, pe);
+    update_at(view_of_word(address, op, width, pe), call, op, address, width, operand, pe, order);
 }
 
 GSHMEMI_INLINE uint64_t fetch_bits(unsigned call, unsigned op, const void *address, unsigned width,
@@ -40,23 +36,23 @@ GSHMEMI_INLINE uint64_t fetch_bits(unsigned call, unsigned op, const void *addre
     view there = view_of_word(address, op, width, pe);
     if (there.exists)
         return apply<true>(there.address, op, width, operand, compare);
-    return fetch_through_ring(head_of(call, op, width, true, pe), address, operand, compare);
+    return post_fetch(call, op, address, width, operand, compare, pe);
 }
 
 template <class T>
 GSHMEMI_INLINE void update(unsigned call, unsigned op, T *dest, T value, int pe)
 {
     check_range(call, GSHMEMI_ARG_DEST, dest, sizeof(T));
-    update_bits(call, op, dest, sizeof(T), to_bits(value), pe);
+    update_bits(call, op, dest, sizeof(T), to_bits(value), pe, unordered);
 }
 
-/* A loop of fetching atomics may be a wait for what is stuck in the inbox. Looking there takes a
- * trip over the bus, so one call in 64 does it. */
+/* A loop of fetching atomics may be a wait for what is stuck in the inbox. One call in 64 counts
+ * as a failed poll for them all. */
 template <class T>
 GSHMEMI_INLINE T fetch(unsigned call, unsigned op, const T *address, T value, T compare, int pe)
 {
-    if (!p2p_only && (unsigned)clock64() * 0x9e3779b9u >> 26 == 0 && state().n_pes > 0)
-        poll_failed();
+    if ((unsigned)clock64() * 0x9e3779b9u >> 26 == 0 && state().n_pes > 0)
+        poll_failed(64);
     check_range(call, op == GSHMEMI_OP_LOAD ? GSHMEMI_ARG_SOURCE : GSHMEMI_ARG_DEST, address,
                 sizeof(T));
     return from_bits<T>(
@@ -75,7 +71,7 @@ template <class T>
 GSHMEMI_INLINE void store(unsigned call, T *dest, T value, int pe)
 {
     check_range(call, GSHMEMI_ARG_DEST, dest, sizeof(T));
-    update_bits<true>(call, GSHMEMI_OP_STORE, dest, sizeof(T), to_bits(value), pe);
+    update_bits(call, GSHMEMI_OP_STORE, dest, sizeof(T), to_bits(value), pe, unordered);
 }
 
 template <class T>
@@ -96,7 +92,7 @@ GSHMEMI_INLINE void send_signal(unsigned call, uint64_t *sig_addr, uint64_t sign
     unsigned op = sig_op == GSHMEM_SIGNAL_SET ? GSHMEMI_OP_STORE : GSHMEMI_OP_ADD;
     view there = view_of_word(sig_addr, op, 8, pe);
     if (after_ring && there.exists)
-        drain_ring(own_ring());
+        drain_own_ring();
     /* Release: pairs with the acquire that ends a wait, so the data is there before the signal. */
     fence_system();
     update_at(there, call, op, sig_addr, 8, signal, pe);

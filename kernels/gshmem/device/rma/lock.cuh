@@ -23,7 +23,7 @@ GSHMEMI_INLINE void set_lock(unsigned call, long *lock)
     for (waiter wait; GSHMEMI_LOCK_SERVING(word) != ticket;
          word = at_home(call, lock, GSHMEMI_OP_LOAD))
         if (wait.pause())
-            tell_host(head_of(call, GSHMEMI_WAITS_FOR_LOCK, 8, false, 0), lock, word, ticket);
+            report_wait(wait_note(call, GSHMEMI_WAITS_FOR_LOCK, 8, 0), lock, word, ticket);
 }
 
 GSHMEMI_INLINE int test_lock(unsigned call, long *lock)

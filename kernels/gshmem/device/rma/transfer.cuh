@@ -49,7 +49,7 @@ GSHMEMI_OUTLINE void move_through_ring(unsigned call, char *remote, char *local,
         }
     }
     if (Op == GSHMEMI_OP_PUT && on_host && Crew::leads())
-        drain_ring(own_ring());
+        drain_own_ring();
 }
 
 /* A single word may be a flag, so it moves whole and is seen without a fence. */

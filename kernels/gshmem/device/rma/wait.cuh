@@ -6,48 +6,11 @@
 
 GSHMEMI_BEGIN
 
-GSHMEMI_OUTLINE void tell_host(uint64_t head, const void *word, uint64_t seen, uint64_t wanted)
-{
-    post(take_slot(), head, word, seen, wanted);
-}
-
-/* Paces a wait on other PEs. */
-class waiter
-{
-    unsigned spins = 0;
-    uint32_t started = 0;
-
-public:
-    /* Returns true when the wait has outlasted its patience, and the host should be told. */
-    GSHMEMI_INLINE bool pause()
-    {
-        gshmemi::pause(spins);
-        if (p2p_only || spins % 64 != 63)
-            return false;
-        if (started == 0)
-            started = coarse_time();
-        if (coarse_time() - started < state().patience)
-            return false;
-        started = 0;
-        return true;
-    }
-
-    /* `awaited` gives the PE, only once that is needed. */
-    template <class Pe>
-    GSHMEMI_INLINE void pause_for(unsigned call, Pe awaited)
-    {
-        if (!pause())
-            return;
-        unsigned slot = take_slot();
-        post(slot, head_of(call, GSHMEMI_WAITS_FOR_PE, 0, false, awaited()), nullptr, 0, 0);
-    }
-};
-
 GSHMEMI_INLINE uint64_t peek_bits(unsigned call, const void *word, unsigned width)
 {
     if (p2p_only || (in_gpu_heap(word, 1) && is_aligned(word, width)))
         return load_acquire(word, width);
-    return fetch_through_ring(head_of(call, GSHMEMI_OP_LOAD, width, true, state().me), word, 0, 0);
+    return post_fetch(call, GSHMEMI_OP_LOAD, word, width, 0, 0, state().me);
 }
 
 template <class T>
@@ -81,40 +44,44 @@ GSHMEMI_INLINE bool compares(uint64_t seen, int comparison, uint64_t value, unsi
     return (seen < value ? if_less : seen == value ? if_equal : if_more) >> abs(comparison) & 1;
 }
 
-/* `note` is what the host is told if it takes too long. */
-GSHMEMI_OUTLINE uint64_t keep_waiting(uint64_t note, const void *word, int comparison,
-                                      uint64_t value)
+/* The crew's leader looks at the word. The others are there to serve the inbox with it. */
+template <class Crew>
+GSHMEMI_INLINE uint64_t spin_until(wait_note note, const void *word, int comparison, uint64_t value)
 {
-    unsigned call = (uint16_t)(note >> GSHMEMI_HEAD_CALL), width = note >> GSHMEMI_HEAD_WIDTH & 15;
     for (waiter wait;;) {
-        uint64_t seen = peek_bits(call, word, width);
-        if (compares(seen, comparison, value, width))
+        uint64_t seen = Crew::share(Crew::leads() ? peek_bits(note.call(), word, note.width()) : 0);
+        if (compares(seen, comparison, value, note.width()))
             return seen;
-        if (wait.pause())
-            tell_host(note, word, seen, value);
+        if (wait.pause() && Crew::leads())
+            report_wait(note, word, seen, value);
     }
 }
 
+template <class Crew>
+GSHMEMI_OUTLINE uint64_t keep_waiting(wait_note note, const void *word, int comparison,
+                                      uint64_t value)
+{
+    return spin_until<Crew>(note, word, comparison, value);
+}
+
+template <class Crew = thread_scope>
 GSHMEMI_INLINE uint64_t await_bits(unsigned call, gshmemi_note reason, int subject,
                                    const void *word, unsigned width, int comparison, uint64_t value)
 {
-    uint64_t seen;
-    do {
-        seen = p2p_only ? load_acquire(word, width)
-                        : keep_waiting(head_of(call, reason, width, false, subject), word,
-                                       comparison, value);
-    } while (p2p_only && !compares(seen, comparison, value, width));
-    return seen;
+    wait_note note(call, reason, width, subject);
+    return p2p_only ? spin_until<Crew>(note, word, comparison, value)
+                    : keep_waiting<Crew>(note, word, comparison, value);
 }
 
-template <class T>
-GSHMEMI_INLINE T wait_alone(unsigned call, const T *word, int cmp, T value)
+template <class Crew, class T>
+GSHMEMI_INLINE T await_word(unsigned call, const T *word, int cmp, T value)
 {
     require_comparison(call, cmp);
-    check_range(call, GSHMEMI_ARG_WORD, word, sizeof(T));
+    if (Crew::leads())
+        check_range(call, GSHMEMI_ARG_WORD, word, sizeof(T));
     int comparison = comparison_of<T>(cmp);
-    return (T)await_bits(call, GSHMEMI_WAITS_FOR_WORD, comparison, word, sizeof(T), comparison,
-                         (uint64_t)value);
+    return (T)await_bits<Crew>(call, GSHMEMI_WAITS_FOR_WORD, comparison, word, sizeof(T),
+                               comparison, (uint64_t)value);
 }
 
 template <class T>
@@ -124,13 +91,13 @@ GSHMEMI_INLINE bool is_ready(unsigned call, const T *word, int cmp, T value)
                     sizeof(T));
 }
 
-/* The barrier hands the leader's acquire on to the other threads. */
+/* A block's first warp waits for it. The barrier hands the acquire on to the other threads. */
 template <class Scope, class T>
 GSHMEMI_INLINE void wait_until(unsigned call, const T *word, int cmp, T value)
 {
     Scope::sync();
-    if (Scope::leads())
-        wait_alone(call, word, cmp, value);
+    if (Scope::crew_index() == 0)
+        await_word<typename Scope::crew>(call, word, cmp, value);
     Scope::sync();
 }
 
@@ -139,7 +106,8 @@ GSHMEMI_INLINE uint64_t wait_for_signal(unsigned call, const uint64_t *word, int
                                         uint64_t value)
 {
     Scope::sync();
-    return Scope::share(Scope::leads() ? wait_alone(call, word, cmp, value) : 0);
+    return Scope::share(
+        Scope::crew_index() == 0 ? await_word<typename Scope::crew>(call, word, cmp, value) : 0);
 }
 
 GSHMEMI_INLINE uint64_t fetch_signal(unsigned call, const uint64_t *word)

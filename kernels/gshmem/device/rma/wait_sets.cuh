@@ -32,7 +32,7 @@ GSHMEMI_INLINE int await_all(unsigned call, const T *words, size_t count, const 
     require_length(call, product(count, sizeof(T)));
     for (size_t i = 0; i < count; i++) {
         if (includes(status, i) && block)
-            wait_alone(call, &words[i], cmp, value_at(call, values, i));
+            await_word<thread_scope>(call, &words[i], cmp, value_at(call, values, i));
         else if (includes(status, i) && !test(call, &words[i], cmp, value_at(call, values, i)))
             return 0;
     }
@@ -65,9 +65,9 @@ GSHMEMI_INLINE size_t find_ready(unsigned call, const T *words, size_t count, si
             return 0;
         }
         if (wait.pause())
-            tell_host(head_of(call, GSHMEMI_WAITS_FOR_ANY, sizeof(T), false, comparison_of<T>(cmp)),
-                      &words[lowest], (uint64_t)peek(call, &words[lowest]),
-                      (uint64_t)value_at(call, values, lowest));
+            report_wait(wait_note(call, GSHMEMI_WAITS_FOR_ANY, sizeof(T), comparison_of<T>(cmp)),
+                        &words[lowest], (uint64_t)peek(call, &words[lowest]),
+                        (uint64_t)value_at(call, values, lowest));
     }
 }
 

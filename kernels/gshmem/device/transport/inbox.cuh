@@ -1,6 +1,19 @@
-/* Executes the inbox: what the host and unmapped PEs ask of this GPU's memory. Whoever takes the
- * turn executes entries in order. That is the library's service kernel or, since a waiting kernel
- * may keep that from running, any thread that has waited a while. */
+/* The inbox: what the host and unmapped PEs ask of this GPU's memory, cut into tasks for one thread
+ * each. The service kernel executes them, and so does any thread whose wait has lasted, since that
+ * may be what keeps the service kernel from running.
+ *   1. One thread takes the lock, reads how far the host has posted, and opens a round of those
+ *      tasks. If there are none it drops the lock. No other thread polls pinned memory meanwhile.
+ *   2. Any thread claims the round's next task, waits for the tasks that it must follow, executes
+ *      it and counts it as done.
+ *   3. Whoever counts the last one tells the host, and drops the lock.
+ * A round costs one round trip to pinned memory. A task costs one, and one for each `InFlight`
+ * rows.
+ *
+ * Tasks are claimed in order and run to their end, so a thread only waits for threads that are
+ * running. `after` never decreases, so no task from there on can finish before all earlier ones:
+ * that is why a count is enough. tests/models/inbox.pml checks it.
+ *
+ * This is part of every kernel that can wait, so it is written for few registers. */
 #ifndef GSHMEM_DEVICE_INBOX_CUH
 #define GSHMEM_DEVICE_INBOX_CUH
 
@@ -8,31 +21,61 @@
 
 GSHMEMI_BEGIN
 
-GSHMEMI_INLINE bool take_turn(uint32_t *current, uint32_t turn)
+/* A value of inbox_round. Claims that come too late leave `next` beyond `end`. */
+struct inbox_round {
+    uint64_t word;
+
+    GSHMEMI_INLINE uint32_t next() const { return (uint32_t)(word >> 32); }
+    GSHMEMI_INLINE uint32_t end() const { return (uint32_t)word; }
+    GSHMEMI_INLINE bool has_tasks() const { return (int32_t)(next() - end()) < 0; }
+};
+
+GSHMEMI_INLINE inbox_round current_round()
 {
-    return atomicCAS(current, turn, turn + 1) == turn;
+    return {load_relaxed(&resident()->inbox_round, 8)};
 }
 
-/* What follows is part of every kernel that can wait, so it is written for few instructions and
- * registers. */
+GSHMEMI_INLINE bool lock_inbox()
+{
+    return load_relaxed(&resident()->inbox_lock) == 0 &&
+           apply<true>(&resident()->inbox_lock, GSHMEMI_OP_SWAP, 4, 1, 0) == 0;
+}
 
-GSHMEMI_INLINE void copy_alone(char *to, const char *from, unsigned width, uint32_t end)
+/* For the lock's holder. Returns whether there were tasks below `posted`. */
+GSHMEMI_INLINE bool open_round(uint32_t posted)
+{
+    inbox_round round = {(uint64_t)load_relaxed(&resident()->inbox_done) << 32 | posted};
+    /* Release: pairs with each claim and the next lock, and hands on the acquire of the tasks. */
+    fence_gpu();
+    if (round.has_tasks())
+        store_relaxed(&resident()->inbox_round, round.word, 8);
+    else
+        store_relaxed(&resident()->inbox_lock, 0);
+    return round.has_tasks();
+}
+
+template <int InFlight>
+GSHMEMI_INLINE void copy_rows(uint64_t to, uint64_t from, int rows)
 {
 #pragma unroll 1
     do {
-        if (width & 8)
-            store_relaxed(to, load_relaxed(from, 8), 8);
-        else if (width & 4)
-            store_relaxed(to, load_relaxed(from, 4), 4);
-        else if (width & 2)
-            store_relaxed(to, load_relaxed(from, 2), 2);
-        else
-            store_relaxed(to, load_relaxed(from, 1), 1);
-        to += width, from += width;
-    } while ((uint32_t)(uintptr_t)to != end);
+        ulonglong2 words[InFlight];
+#pragma unroll
+        for (int i = 0; i < InFlight; i++)
+            if (i == 0 || i < rows)
+                words[i] = load_words(from + (uint64_t)i * GSHMEMI_TASK_PITCH);
+#pragma unroll
+        for (int i = 0; i < InFlight; i++)
+            if (i == 0 || i < rows)
+                store_words(to + (uint64_t)i * GSHMEMI_TASK_PITCH, words[i]);
+        to += (uint64_t)InFlight * GSHMEMI_TASK_PITCH;
+        from += (uint64_t)InFlight * GSHMEMI_TASK_PITCH;
+    } while ((rows -= InFlight) > 0);
 }
 
 /* clang-format off */
+#define GSHMEMI_STORE_CASE(bits, value) \
+    "store" bits ": st.relaxed.sys.global.b" bits " [%2], " value "; bra done;"
 #define GSHMEMI_ATOM_CASES(name, type, narrow_more, wide_more) \
     #name type "32: atom.relaxed.sys.global." #name "." type "32 low, [%2], " narrow_more "low;" \
     "mov.b64 %0, {low, high}; bra done;" \
@@ -40,13 +83,19 @@ GSHMEMI_INLINE void copy_alone(char *to, const char *from, unsigned width, uint3
     "bra done;"
 
 /* A switch would become a tree of comparisons. The table is in the order of the actions. */
-GSHMEMI_INLINE uint64_t update_alone(unsigned index, char *word, uint64_t operand, uint64_t compare)
+GSHMEMI_INLINE uint64_t act_on_word(unsigned action, uint64_t word, uint64_t operand,
+                                    uint64_t compare)
 {
     asm volatile("{ .reg .b32 low, high, compare;"
                  "mov.b64 {low, high}, %0; cvt.u32.u64 compare, %3;"
-                 "table: .branchtargets exchb32, exchb64, casb32, casb64, addu32, addu64,"
+                 "table: .branchtargets done, store8, store16, store32, store64,"
+                 "    exchb32, exchb64, casb32, casb64, addu32, addu64,"
                  "    andb32, andb64, orb32, orb64, xorb32, xorb64, addf32, addf64;"
                  "brx.idx %1, table;"
+                 GSHMEMI_STORE_CASE("8", "low")
+                 GSHMEMI_STORE_CASE("16", "low")
+                 GSHMEMI_STORE_CASE("32", "low")
+                 GSHMEMI_STORE_CASE("64", "%0")
                  GSHMEMI_ATOM_CASES(exch, "b", "", "")
                  GSHMEMI_ATOM_CASES(cas, "b", "compare, ", "%3, ")
                  GSHMEMI_ATOM_CASES(add, "u", "", "")
@@ -55,41 +104,60 @@ GSHMEMI_INLINE uint64_t update_alone(unsigned index, char *word, uint64_t operan
                  GSHMEMI_ATOM_CASES(xor, "b", "", "")
                  GSHMEMI_ATOM_CASES(add, "f", "", "")
                  "done: }"
-                 : "+l"(operand) : "r"(index), GSHMEMI_AT(word), "l"(compare) : "memory");
+                 : "+l"(operand) : "r"(action), "l"(word), "l"(compare) : "memory");
     return operand;
 }
 /* clang-format on */
 
-GSHMEMI_INLINE gshmemi_inbox_entry *inbox_entry_at(uint32_t turn)
+template <int InFlight>
+GSHMEMI_INLINE void execute_task(gshmemi_task *task)
 {
-    return &pinned()->inbox_entries[GSHMEMI_INBOX_SLOT(turn)];
+    ulonglong2 first = load_words(__cvta_generic_to_global(task));
+    ulonglong2 second = load_words(__cvta_generic_to_global(&task->compare));
+    uint32_t after = (uint32_t)first.x, action = (uint32_t)(first.x >> 32);
+    while ((int32_t)(load_relaxed(&resident()->inbox_done) - after) < 0)
+        __nanosleep(64);
+    /* Acquire: pairs with the counting of those tasks. Release: this one may be their signal, and
+     * pairs with a wait's acquire. */
+    fence_system();
+    if (action == GSHMEMI_ACTION_COPY)
+        copy_rows<InFlight>(first.y, second.y, (int)second.x);
+    else
+        task->operand = act_on_word(action, first.y, second.y, second.x);
 }
 
-/* Returns whether it executed an entry. */
-GSHMEMI_INLINE bool serve_one_entry()
+/* Claims a task and executes it, unless other threads have taken them all. */
+template <int InFlight>
+GSHMEMI_INLINE void take_task()
 {
-    uint32_t turn = load_relaxed(&resident()->inbox_turn);
-    gshmemi_inbox_entry *entry = inbox_entry_at(turn);
-    if (turn % 2 || load_relaxed(&entry->offered) != turn + 2 ||
-        !take_turn(&resident()->inbox_turn, turn))
+    inbox_round claim = {
+        apply<true>(unmerged(&resident()->inbox_round), GSHMEMI_OP_ADD, 8, 1ull << 32, 0)};
+    if (!claim.has_tasks())
+        return;
+    execute_task<InFlight>(element_at(pinned()->inbox_tasks, claim.next() % GSHMEMI_INBOX_TASKS));
+    /* Read again, which frees a register meanwhile. */
+    uint32_t end = current_round().end();
+    if (count_in_order(&resident()->inbox_done) + 1 != end)
+        return;
+    /* Release: pairs with the host's acquire, so the whole round has taken effect. */
+    store_release(&pinned()->inbox_done.value, end);
+    store_release_gpu(&resident()->inbox_lock, 0);
+}
+
+/* One step for a waiting thread: at most one task, so that it soon looks at its own word again.
+ * Returns whether the inbox had work. It never sleeps for want of any. */
+template <int InFlight>
+GSHMEMI_INLINE bool serve_inbox()
+{
+    if (current_round().has_tasks()) {
+        take_task<InFlight>();
+        return true;
+    }
+    if (!lock_inbox())
         return false;
-    /* Acquire: pairs with the host's release and the last server's. Release: the entry may be the
-     * signal for earlier ones, and pairs with a wait's acquire. */
-    fence_system();
-    uint32_t action = entry->action;
-    if (action >= GSHMEMI_FIRST_ATOMIC_ACTION)
-        entry->operand = update_alone(action - GSHMEMI_FIRST_ATOMIC_ACTION, unmerged(entry->from),
-                                      entry->operand, entry->compare);
-    else
-        copy_alone(entry->to, entry->from, action, entry->end);
-    /* Release: pairs with the host's acquire and the next server's, so the entry has taken effect.
-     */
-    fence_system();
-    /* Read again, which frees three registers meanwhile. */
-    turn = load_relaxed(&resident()->inbox_turn) + 1;
-    store_relaxed(&inbox_entry_at(turn - 2)->executed, turn);
-    store_relaxed(&resident()->inbox_turn, turn);
-    return true;
+    store_relaxed(&pinned()->kernel_waits.value, 1);
+    /* Acquire: pairs with the host's release, so the tasks and their data are there. */
+    return open_round(load_acquire(&pinned()->inbox_posted.value));
 }
 
 GSHMEMI_END
