@@ -7,8 +7,9 @@ from pathlib import Path
 
 import code_size
 import counts
+import registers
 
-PARTS = {"counts": counts, "code": code_size}
+PARTS = {"counts": counts, "code": code_size, "registers": registers}
 
 
 def main() -> None:

@@ -115,6 +115,15 @@ std::shared_ptr<LoadedKernel> decoded(CUfunction handle, Context *context = null
     return kernel;
 }
 
+std::vector<std::string> kernel_names(const LoadedModule &loaded)
+{
+    std::vector<std::string> names;
+    for (const Symbol &symbol : loaded.module->all_symbols())
+        if (symbol.kind == Symbol::kernel)
+            names.emplace_back(symbol.declaration.name);
+    return names;
+}
+
 void give_variable(const LoadedModule &loaded, const char *name, CUdeviceptr *address, size_t *size)
 {
     require(name && (address || size));
@@ -317,6 +326,27 @@ CUresult cuModuleGetFunction(CUfunction *handle, CUmodule module, const char *na
         std::shared_ptr<LoadedKernel> kernel = kernel_in(*lookup<LoadedModule>(module), name);
         give(handle, decoded(static_cast<CUfunction>(kernel->handle))->handle);
     });
+}
+
+CUresult cuModuleGetFunctionCount(unsigned *count, CUmodule module)
+{
+    return api(__func__, [&] { give(count, kernel_names(*lookup<LoadedModule>(module)).size()); });
+}
+
+CUresult cuModuleEnumerateFunctions(CUfunction *handles, unsigned room, CUmodule module)
+{
+    return api(__func__, [&] {
+        std::shared_ptr<LoadedModule> loaded = lookup<LoadedModule>(module);
+        std::vector<std::string> names = kernel_names(*loaded);
+        require(handles);
+        for (size_t at = 0; at < std::min<size_t>(room, names.size()); at++)
+            give(handles + at, kernel_in(*loaded, names[at].c_str())->handle);
+    });
+}
+
+CUresult cuFuncGetName(const char **name, CUfunction handle)
+{
+    return api(__func__, [&] { give(name, decoded(handle)->program->name.c_str()); });
 }
 
 CUresult cuModuleGetGlobal(CUdeviceptr *address, size_t *size, CUmodule module, const char *name)
