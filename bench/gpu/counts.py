@@ -136,6 +136,8 @@ def measure(options: argparse.Namespace, rows: list[Row], gpus: int) -> Table:
             f"GPUSIM_COST_FILE={scratch}/meter",
             f"GPUSIM_DEVICES={gpus}",
             f"GPUSIM_SMS={options.sms}",
+            # A simulated peer is slow, which must not make a short wait count as a lasting one.
+            *([] if options.service else ["GSHMEM_KERNEL_SPINS=1000000000"]),
             str(ROOT / "tests/launch/run"),
             *("-n", str(gpus), "--timeout", str(options.timeout), "--gpu", "simulator"),
             *("--simulator-dir", str(options.build / "tests/gpusim")),
@@ -193,7 +195,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--gpus", type=gpu_count, nargs="+", default=[8, 6, 3, 2], help="default: 8 6 3 2")
     add("--sms", type=int, default=MULTIPROCESSORS, help="of each GPU; default: %(default)s")
     add("--raw", action="store_true", help="also print the meter's lines, one for each GPU")
-    add("--service", action="store_true", help="include the service kernel's figures")
+    add("--service", action="store_true", help="include the service kernel and lasting waits")
     add("--program", type=Path, help="counts.cu as built elsewhere, such as for another release")
     add("--timeout", type=int, default=600, help="seconds for each job; default: %(default)s")
     held = parser.add_mutually_exclusive_group()
