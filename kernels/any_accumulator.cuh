@@ -5,22 +5,17 @@
 
 #include <gshmem/device/coll/accumulator.cuh>
 
-#include "commands.h"
+#include "grid_callers.cuh"
 
 GSHMEMI_BEGIN
 
 template <class T>
-GSHMEMI_INLINE pack<uint32_t> quotients_as(const pack<uint32_t> &sums, int terms)
+GSHMEMI_INLINE uint4 quotients_as(uint4 sums, int terms)
 {
-    auto typed = reinterpret<pack<T>>(sums);
-#pragma unroll
-    for (T &element : typed.elements)
-        element = quotient(element, terms);
-    return reinterpret<pack<uint32_t>>(typed);
+    return change_elements<T>(sums, sums, [=](T sum, T) { return quotient(sum, terms); });
 }
 
-GSHMEMI_OUTLINE pack<uint32_t> quotients(pack<uint32_t> sums, gsh_representation representation,
-                                         int terms)
+GSHMEMI_OUTLINE uint4 quotients(uint4 sums, gsh_representation representation, int terms)
 {
     switch (representation) {
     case GSH_i8: return quotients_as<int8_t>(sums, terms);
@@ -37,60 +32,77 @@ GSHMEMI_OUTLINE pack<uint32_t> quotients(pack<uint32_t> sums, gsh_representation
 }
 
 struct any_accumulator {
-    using element = uint32_t;
-    using Pack = pack<element>;
-    gsh_operator op;
-    gsh_representation representation;
-    Pack storage[2];
+    static constexpr bool unrolls = false;
+    uint4 storage[2];
 
-    static GSHMEMI_INLINE Pack load(const char *address, int bytes)
+    static GSHMEMI_INLINE unsigned width() { return command().element_bytes; }
+    static GSHMEMI_INLINE bool averages() { return command().op == GSH_avg; }
+    static GSHMEMI_INLINE bool narrows()
     {
-        return load_bytes(address, bytes);
+        return command().representation == GSH_half || command().representation == GSH_bfloat16;
     }
 
-    static GSHMEMI_INLINE void store(char *address, int bytes, const Pack &part)
+    static GSHMEMI_INLINE multimem_type multimem_as()
     {
-        if (((uintptr_t)address | (unsigned)bytes) % 4 == 0)
-            store_pack(address, bytes, part);
-        else
-            store_pack(address, bytes, reinterpret<pack<uint8_t>>(part));
+        switch (command().representation) {
+        case GSH_i32: return multimem_type::s32;
+        case GSH_i64: return multimem_type::s64;
+        case GSH_u32: return multimem_type::u32;
+        default: return multimem_type::u64;
+        }
+    }
+    static GSHMEMI_INLINE multimem_op multimem_by()
+    {
+        switch (command().op) {
+        case GSH_and: return multimem_op::bit_and;
+        case GSH_or: return multimem_op::bit_or;
+        case GSH_xor: return multimem_op::bit_xor;
+        case GSH_max: return multimem_op::max;
+        default: return multimem_op::min;
+        }
+    }
+    /* The sums that the switch has never come here. */
+    static GSHMEMI_INLINE bool has_multimem_form()
+    {
+        return command().op < GSH_sum && command().representation < GSH_float && width() >= 4;
     }
 
     template <class T, class Op>
-    GSHMEMI_INLINE void add_as(const Pack &term, bool first)
+    GSHMEMI_INLINE void add_as(uint4 term, bool first)
     {
         auto typed = reinterpret<accumulator<T, Op>>(storage);
-        typed.add(reinterpret<pack<T>>(term), first);
+        typed.add(term, first);
         memcpy(storage, &typed, sizeof typed);
     }
 
     template <class T>
-    GSHMEMI_INLINE void add_ordered(const Pack &term, bool first)
+    GSHMEMI_INLINE void add_ordered(uint4 term, bool first)
     {
-        op == GSH_max ? add_as<T, op_max>(term, first) : add_as<T, op_min>(term, first);
+        command().op == GSH_max ? add_as<T, op_max>(term, first) : add_as<T, op_min>(term, first);
     }
 
     template <class T>
-    GSHMEMI_INLINE void add_number(const Pack &term, bool first)
+    GSHMEMI_INLINE void add_number(uint4 term, bool first)
     {
-        if (op == GSH_sum || op == GSH_avg)
+        if (command().op == GSH_sum || command().op == GSH_avg)
             add_as<T, op_sum>(term, first);
-        else if (op == GSH_prod)
+        else if (command().op == GSH_prod)
             add_as<T, op_prod>(term, first);
         else
             add_ordered<T>(term, first);
     }
 
-    GSHMEMI_INLINE void add(const Pack &term, bool first)
+    GSHMEMI_INLINE void add(uint4 term, bool first)
     {
-        switch (op) {
+        switch (command().op) {
         case GSH_and: return add_as<uint32_t, op_and>(term, first);
         case GSH_or: return add_as<uint32_t, op_or>(term, first);
         case GSH_xor: return add_as<uint32_t, op_xor>(term, first);
         default: break;
         }
         /* Only an order tells a signed integer from an unsigned one. */
-        bool ordered = op == GSH_max || op == GSH_min;
+        gsh_representation representation = command().representation;
+        bool ordered = command().op == GSH_max || command().op == GSH_min;
         switch (ordered || representation >= GSH_u8 ? representation
                                                     : representation + GSH_u8 - GSH_i8) {
         case GSH_i8: return add_ordered<int8_t>(term, first);
@@ -108,33 +120,28 @@ struct any_accumulator {
         }
     }
 
-    GSHMEMI_INLINE bool narrows() const
-    {
-        return representation == GSH_half || representation == GSH_bfloat16;
-    }
-
     GSHMEMI_INLINE void divide(int terms)
     {
         if (terms == 1)
             return;
-        storage[0] = quotients(storage[0], narrows() ? GSH_float : representation, terms);
+        storage[0] = quotients(storage[0], narrows() ? GSH_float : command().representation, terms);
         if (narrows())
             storage[1] = quotients(storage[1], GSH_float, terms);
     }
 
     template <class T>
-    GSHMEMI_INLINE Pack narrowed() const
+    GSHMEMI_INLINE uint4 narrowed() const
     {
-        return reinterpret<Pack>(reinterpret<accumulator<T, op_sum>>(storage).result());
+        return reinterpret<accumulator<T, op_sum>>(storage).result();
     }
 
-    GSHMEMI_INLINE Pack result() const
+    GSHMEMI_INLINE uint4 result() const
     {
-        if (representation == GSH_half)
+        if (command().representation == GSH_half)
             return narrowed<gshmem_half_t>();
-        if (representation == GSH_bfloat16)
+        if (command().representation == GSH_bfloat16)
             return narrowed<gshmem_bfloat16_t>();
-        return reinterpret<Pack>(storage);
+        return storage[0];
     }
 };
 

@@ -65,22 +65,6 @@ struct gsh_pipe_command {
     char *slots;                /* by peer, lane and slot */
 };
 
-enum gsh_pattern {
-    GSH_SYNC,
-    GSH_BARRIER,
-    GSH_BROADCAST,
-    GSH_COLLECT,
-    GSH_FCOLLECT,
-    GSH_ALLTOALL,
-    GSH_ALLTOALLS,
-    GSH_SCATTER,
-    GSH_GATHER,
-    GSH_REDUCE,
-    GSH_INCLUSIVE_SCAN,
-    GSH_EXCLUSIVE_SCAN,
-    GSH_REDUCE_SCATTER
-};
-
 enum gsh_operator { GSH_and, GSH_or, GSH_xor, GSH_max, GSH_min, GSH_sum, GSH_prod, GSH_avg };
 
 /* w is an integer whose sign does not matter. Kernels have all before GSH_longdouble. */
@@ -106,23 +90,36 @@ enum gsh_representation {
     GSH_w64 = GSH_u64
 };
 
+enum { GSH_MOST_COLLECTIVE_THREADS = 512 };
+
+/* See stage_queue.cuh. All zero between launches. */
+struct gsh_stage_queue {
+    uint32_t started, finished, ended, claims;
+};
+
 struct gsh_collective_command {
-    enum gsh_pattern pattern;
+    enum gshmemi_pattern pattern;
+    int root;
     char *dest;
     const char *source;
-    size_t bytes; /* for alltoalls, of one element */
-    int root;
-    size_t count;
-    ptrdiff_t dest_stride, source_stride;
+    size_t bytes;
+    size_t dest_pitch, source_pitch; /* of an alltoalls */
+    unsigned element_bytes;
     enum gsh_operator op;
     enum gsh_representation representation;
 
     unsigned call;
-    int first_stage, last_stage; /* a launch in which the members meet has one block */
-    int start, stride, size, me, near_bits, in_node, is_team;
+    enum gshmemi_algorithm algorithm;
+    int last_stage;
+    int start, stride, size, me, run, in_node, is_mapped;
+    struct gshmemi_team *team; /* NULL for an active set */
+    /* The members wait for each other in the workspace, or else on the pSync, where more than one
+     * block needs a queue. With none of these, the launch only moves the data. */
+    struct gshmemi_workspace workspace;
     long *psync;
-    unsigned checked_as; /* under GSHMEM_CHECK, the number of the routine's plain form */
-    size_t checked_bytes;
+    struct gsh_stage_queue *queue;
+    /* If not 0, the launch only compares the members' calls, under this routine's number. */
+    unsigned checked_as;
 };
 
 #endif

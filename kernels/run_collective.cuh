@@ -1,67 +1,114 @@
-/* The kernels behind collectives on streams, and behind the host's reductions of GPU memory.
- * A small call is one launch of one block. A large one is a launch for each stage, so that only one
- * block ever waits for other PEs and the whole GPU moves the data. */
+/* The kernels behind collectives on streams, and behind the host's reductions of GPU memory. */
 #ifndef GSH_KERNELS_RUN_COLLECTIVE_CUH
 #define GSH_KERNELS_RUN_COLLECTIVE_CUH
 
 #include <gshmem/device/coll/reduce.cuh>
 
 #include "any_accumulator.cuh"
-#include "commands.h"
-#include "grid_scope.cuh"
+#include "block_flags.cuh"
+#include "stage_queue.cuh"
 
 GSHMEMI_BEGIN
 
-GSHMEMI_INLINE group begin_collective(const gsh_collective_command &command)
+GSHMEMI_INLINE void begin_launch(const gsh_collective_command &given)
 {
-    group members = {command.call,         command.start,        command.stride,
-                     command.size,         command.me,           command.near_bits,
-                     command.in_node != 0, command.is_team != 0, command.psync};
-    if (command.checked_as && command.first_stage == 0)
-        compare_calls<block_scope>(members, command.checked_as, command.checked_bytes,
-                                   command.root);
-    return members;
+    if (threadIdx.x == 0) {
+        launch().command = given;
+        launch().part = blockIdx.x;
+        if (given.workspace.start)
+            take_part(given);
+    }
+    __syncthreads();
+}
+
+/* Waits as this block must from an even stage on. Returns the stage of its next move, or -1. */
+GSHMEMI_OUTLINE int next_move(int stage)
+{
+    if (any_grid::has_workspace())
+        return (stage == 0 ? enter_as_part() : finish_part()) ? 1 : -1;
+    if (command().queue)
+        return next_in_queue(stage);
+    launch_arguments call;
+    if (command().psync)
+        take_stage(any_grid{}, call, command().algorithm, stage);
+    return stage < command().last_stage ? stage + 1 : -1;
+}
+
+template <bool AreMapped, class Arguments, class Move>
+GSHMEMI_INLINE void run_moves(grid_callers<AreMapped>, Arguments &, gshmemi_algorithm, Move move)
+{
+#pragma unroll 1
+    for (int stage = 0; (stage = next_move(stage)) >= 0; stage++)
+        move(stage / 2);
+}
+
+/* Sums and averages share their code. */
+template <class T>
+struct float_sum : accumulator<T, op_avg> {
+    static GSHMEMI_INLINE bool averages() { return command().op == GSH_avg; }
+    static GSHMEMI_INLINE bool has_multimem_form() { return !averages(); }
+};
+
+template <class Accumulator>
+GSHMEMI_INLINE bool sum_as()
+{
+    launch_arguments call;
+    if (!is_aligned(command().source, Accumulator::width()))
+        return false;
+    combine(grid_callers<true>{}, call, Accumulator{});
+    return true;
+}
+
+/* The commonest reductions have code of their own, because choosing the arithmetic for each term
+ * would take as long as a hop. Returns whether this is one of them. */
+GSHMEMI_INLINE bool sum_quickly()
+{
+    bool sums = command().op == GSH_sum;
+    if (!command().is_mapped || !launch_arguments::open().are_in_gpu_heap() ||
+        !(sums || command().op == GSH_avg))
+        return false;
+    switch (command().representation) {
+    case GSH_float: return sum_as<float_sum<float>>();
+    case GSH_double: return sum_as<float_sum<double>>();
+    case GSH_half: return sum_as<float_sum<gshmem_half_t>>();
+    case GSH_bfloat16: return sum_as<float_sum<gshmem_bfloat16_t>>();
+    case GSH_w32: return sums && sum_as<accumulator<uint32_t, op_sum>>();
+    case GSH_w64: return sums && sum_as<accumulator<uint64_t, op_sum>>();
+    default: return false;
+    }
 }
 
 GSHMEMI_END
 
-extern "C" __global__ void gshmemi_collective(gsh_collective_command command)
+/* Two of the largest blocks fit a multiprocessor, which holds a thread to 64 registers. */
+#define GSH_COLLECTIVE_KERNEL                                                                      \
+    extern "C" __global__ __launch_bounds__(GSH_MOST_COLLECTIVE_THREADS, 2)
+
+GSH_COLLECTIVE_KERNEL void gshmemi_collective(gsh_collective_command given)
 {
     using namespace gshmemi;
-    group members = begin_collective(command);
-    stages part = {command.first_stage, command.last_stage};
-    gsh_pattern pattern = command.pattern;
-    if (pattern == GSH_SYNC || pattern == GSH_BARRIER)
-        meet<block_scope>(members, pattern == GSH_BARRIER);
-    else if (pattern == GSH_COLLECT)
-        concatenate<block_scope, grid_scope>(members, command.dest, command.source, command.bytes,
-                                             part);
-    else if (pattern == GSH_ALLTOALLS)
-        transpose<block_scope, grid_scope>(
-            members, command.dest, command.source, command.dest_stride * command.bytes,
-            command.source_stride * command.bytes, command.count, command.bytes, part);
+    begin_launch(given);
+    if (given.checked_as)
+        compare_calls<block_scope>(launch_handle::open(), given.checked_as, given.bytes,
+                                   given.root);
+    else if (given.pattern == GSHMEMI_SYNC || given.pattern == GSHMEMI_BARRIER)
+        sync<block_scope>(launch_handle{}, given.pattern == GSHMEMI_BARRIER);
+    else if (given.pattern == GSHMEMI_COLLECT)
+        concatenate(any_grid{}, launch_arguments{});
+    else if (given.pattern == GSHMEMI_ALLTOALLS)
+        transpose(any_grid{}, launch_arguments{},
+                  {given.dest_pitch, given.source_pitch, given.element_bytes});
     else
-        deliver<block_scope, grid_scope>(members,
-                                         {command.dest, command.source, command.bytes,
-                                          pattern == GSH_GATHER ? everyone : command.root,
-                                          pattern == GSH_GATHER ? command.root : everyone,
-                                          pattern == GSH_ALLTOALL || pattern == GSH_SCATTER},
-                                         part);
+        deliver(any_grid{}, launch_arguments{});
 }
 
-extern "C" __global__ void gshmemi_reduce(gsh_collective_command command)
+GSH_COLLECTIVE_KERNEL void gshmemi_reduce(gsh_collective_command given)
 {
     using namespace gshmemi;
-    group members = begin_collective(command);
-    reduction kind = command.pattern == GSH_REDUCE           ? to_all
-                     : command.pattern == GSH_INCLUSIVE_SCAN ? inclusive_scan
-                     : command.pattern == GSH_EXCLUSIVE_SCAN ? exclusive_scan
-                                                             : to_owners;
-    combine<block_scope, grid_scope>(members,
-                                     whole_fold(members, kind, command.op == GSH_avg, command.dest,
-                                                command.source, command.bytes),
-                                     any_accumulator{command.op, command.representation, {}},
-                                     {command.first_stage, command.last_stage});
+    begin_launch(given);
+    launch_arguments call;
+    if (!sum_quickly())
+        combine(any_grid{}, call, any_accumulator{});
 }
 
 #endif

@@ -36,7 +36,7 @@ add_library(gshmem SHARED
   rma/stream.c rma/stream_pipe.c rma/strided.c rma/target.c rma/transfer.c
   coll/active_set.c coll/algorithms.c coll/alltoall.c coll/broadcast.c coll/call.c coll/channel.c
   coll/coll.c coll/collect.c coll/combine.c coll/context.c coll/deliver.c coll/diagnosis.c
-  coll/eager.c coll/group.c coll/layout.c coll/meeting.c coll/on_gpu.c coll/operands.c
+  coll/eager.c coll/gpu_algorithms.c coll/gpu_teams.c coll/group.c coll/layout.c coll/meeting.c coll/on_gpu.c coll/operands.c
   coll/provider.c coll/quick.c coll/reduce.c coll/reduce_ring.c coll/rooted.c
   coll/scan.c coll/schedule.c coll/short_floats.c coll/small.c coll/start_up.c coll/sync.c coll/team.c coll/workspace.c
   runtime/attach.c runtime/lifecycle.c runtime/memory.c runtime/modules.c runtime/query.c

@@ -2,17 +2,18 @@
  * grid, with a heap of its own. The library's host side takes no part, so this sets up what it
  * would. */
 #define GSHMEM_P2P_ONLY
-#define GSHMEMI_PES_IN_GRID GSHMEMI_SMALL_MEMBERS
+#define GSHMEMI_PES_IN_GRID 8
 #include <gshmem.h>
 
 #include "timing.cuh"
 
-enum { MOST_PES = GSHMEMI_PES_IN_GRID, MOST_FLOATS = 1 << 16 };
+enum { MOST_PES = GSHMEMI_PES_IN_GRID, MOST_FLOATS = 1 << 16, LL_BYTES = 16 << 10 };
 enum row { BARRIER, BROADCAST, REDUCE, FCOLLECT, ALLTOALL };
 
 struct heap {
     gshmemi_resident resident;
     gshmemi_teams teams;
+    char workspace[MOST_PES][sizeof(gshmemi_cell) + 4 * LL_BYTES];
     uint64_t peers[MOST_PES];
     int node_pes[MOST_PES];
     alignas(256) float source[MOST_PES * MOST_FLOATS], dest[MOST_PES * MOST_FLOATS];
@@ -35,7 +36,11 @@ static void start_job(int pes, size_t floats)
         gshmemi_team world = {};
         world.handle = (uintptr_t)GSHMEM_TEAM_WORLD;
         world.stride = 1, world.size = pes, world.me = pe;
-        world.near_bits = GSHMEMI_ONE_NODE, world.can_exchange = 1;
+        world.run = pes, world.workspace = {own->workspace[0], 2 * LL_BYTES};
+        for (int pattern : {GSHMEMI_BROADCAST, GSHMEMI_REDUCE, GSHMEMI_FCOLLECT, GSHMEMI_ALLTOALL})
+            world.choices[pattern] = {LL_BYTES / GSHMEMI_CHOICE_UNIT, GSHMEMI_LL, GSHMEMI_DIRECT};
+        world.choices[GSHMEMI_BROADCAST].large = GSHMEMI_TWO_SHOT;
+        world.choices[GSHMEMI_REDUCE].large = GSHMEMI_TWO_SHOT;
         CUDA(cudaMemset(&own->resident, 0, offsetof(heap, peers)));
         CUDA(cudaMemcpy(&own->teams.all[world.handle], &world, sizeof world, cudaMemcpyDefault));
         CUDA(cudaMemcpy(own->peers, peers, sizeof peers, cudaMemcpyDefault));
@@ -46,7 +51,7 @@ static void start_job(int pes, size_t floats)
         state.peer_heaps = own->peers, state.node_pes = own->node_pes, state.pinned = pinned;
         state.quick_spins = INT32_MAX; /* nothing is ever in the inbox */
         state.teams = &own->teams, state.me = pe, state.n_pes = pes;
-        state.node_bits = state.world_near_bits = GSHMEMI_ONE_NODE, state.nodes_are_mapped = 1;
+        state.node_run = state.world_run = pes, state.nodes_are_mapped = 1;
     }
     CUDA(cudaMemcpyToSymbol(gshmemi::grid_states, states, sizeof states));
 }

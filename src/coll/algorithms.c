@@ -1,13 +1,14 @@
 #include "coll/algorithms.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
-#include <strings.h>
 
 #include "base/error.h"
 #include "base/gpu.h"
 #include "base/settings.h"
 #include "coll/flat.h"
+#include "coll/gpu_algorithms.h"
 
 /* The thresholds; docs/collectives.md explains them. */
 /* These take as long over the network as starting a message does. */
@@ -79,12 +80,12 @@ static bool can_pass_all_blocks(const struct gsh_call *call)
     if (call->channel->shape != GSH_FLAT)
         total = gsh_product(total, (size_t)call->group->size);
     bool can_pack = call->channel->shape == GSH_FLAT && !gsh_gpu;
-    return (call->pattern != GSH_ALLTOALLS || can_pack) && total <= call->channel->share_bytes;
+    return (call->pattern != GSHMEMI_ALLTOALLS || can_pack) && total <= call->channel->share_bytes;
 }
 
 static bool is_small_alltoall(const struct gsh_call *call)
 {
-    size_t most = call->pattern == GSH_ALLTOALLS ? GSH_PACKED_BYTES : GSH_POSTED_BYTES;
+    size_t most = call->pattern == GSHMEMI_ALLTOALLS ? GSH_PACKED_BYTES : GSH_POSTED_BYTES;
     return spans_nodes(call) || call->bytes <= most;
 }
 
@@ -98,7 +99,7 @@ static bool is_small_rooted(const struct gsh_call *call)
 
 static bool is_small_reduction(const struct gsh_call *call)
 {
-    bool scatters = call->pattern == GSH_REDUCE_SCATTER;
+    bool scatters = call->pattern == GSHMEMI_REDUCE_SCATTER;
     size_t nodes = nodes_of(call), bytes = scatters ? all_blocks(call) : call->bytes;
     size_t laps = scatters ? 1 : 2, lanes = (size_t)call->channel->layout.lanes;
     if (call->operation->widen)
@@ -110,7 +111,7 @@ static bool is_small_reduction(const struct gsh_call *call)
 /* Each member writes its dest while the others still read its source. */
 static bool can_read_all_sources(const struct gsh_call *call)
 {
-    return on_one_node(call) && call->pattern == GSH_REDUCE && call->bytes > 0 &&
+    return on_one_node(call) && call->pattern == GSHMEMI_REDUCE && call->bytes > 0 &&
            call->dest != call->source && !gsh_is_gpu_memory(call->dest) &&
            !gsh_is_gpu_memory(call->source);
 }
@@ -164,10 +165,12 @@ static const struct family {
                {"slices", gsh_scan_by_slices, BOTH, NULL, NULL}}}};
 
 static const uint8_t family_of[] = {
-    [GSH_SYNC] = SYNC,           [GSH_BROADCAST] = BROADCAST, [GSH_COLLECT] = COLLECT,
-    [GSH_FCOLLECT] = COLLECT,    [GSH_ALLTOALL] = ALLTOALL,   [GSH_ALLTOALLS] = ALLTOALL,
-    [GSH_SCATTER] = SCATTER,     [GSH_GATHER] = GATHER,       [GSH_REDUCE] = REDUCE,
-    [GSH_INCLUSIVE_SCAN] = SCAN, [GSH_EXCLUSIVE_SCAN] = SCAN, [GSH_REDUCE_SCATTER] = REDUCE};
+    [GSHMEMI_SYNC] = SYNC,           [GSHMEMI_BROADCAST] = BROADCAST,
+    [GSHMEMI_COLLECT] = COLLECT,     [GSHMEMI_FCOLLECT] = COLLECT,
+    [GSHMEMI_ALLTOALL] = ALLTOALL,   [GSHMEMI_ALLTOALLS] = ALLTOALL,
+    [GSHMEMI_SCATTER] = SCATTER,     [GSHMEMI_GATHER] = GATHER,
+    [GSHMEMI_REDUCE] = REDUCE,       [GSHMEMI_INCLUSIVE_SCAN] = SCAN,
+    [GSHMEMI_EXCLUSIVE_SCAN] = SCAN, [GSHMEMI_REDUCE_SCATTER] = REDUCE};
 
 static const struct gsh_algorithm *forced[FAMILIES];
 
@@ -198,7 +201,7 @@ static const struct gsh_algorithm *choose(int family, const struct gsh_call *cal
 const struct gsh_algorithm *gsh_algorithm_for(const struct gsh_call *call)
 {
     static const struct gsh_algorithm lengths = {.run = gsh_collect_lengths_first, .alike = DEST};
-    if (call->pattern == GSH_COLLECT && !call->offsets)
+    if (call->pattern == GSHMEMI_COLLECT && !call->offsets)
         return &lengths;
     int family = family_of[call->pattern];
     const struct gsh_algorithm *algorithm = choose(family, call);
@@ -212,23 +215,43 @@ const struct gsh_algorithm *gsh_algorithm_for(const struct gsh_call *call)
     return algorithm;
 }
 
+/* A hyphen may stand for an underscore. */
 static bool is_word(const char *text, size_t length, const char *word)
 {
-    return word && strlen(word) == length && strncasecmp(text, word, length) == 0;
+    if (!word || strlen(word) != length)
+        return false;
+    for (size_t i = 0; i < length; i++)
+        if ((text[i] == '-' ? '_' : tolower((unsigned char)text[i])) != word[i])
+            return false;
+    return true;
 }
 
+static const struct gsh_algorithm *named(int family, const char *name, size_t length)
+{
+    for (int choice = 0; choice < MOST_CHOICES; choice++)
+        if (is_word(name, length, families[family].choices[choice].name))
+            return &families[family].choices[choice];
+    return NULL;
+}
+
+/* On the host, on the GPU, or on both if both have an algorithm of that name. */
 static bool force(const char *family, size_t family_length, const char *name, size_t name_length)
 {
-    for (int f = 0; f < FAMILIES; f++) {
-        for (int choice = 0; choice < MOST_CHOICES; choice++) {
-            if (is_word(family, family_length, families[f].name) &&
-                is_word(name, name_length, families[f].choices[choice].name)) {
-                forced[f] = &families[f].choices[choice];
-                return true;
-            }
+    int f = 0;
+    while (f < FAMILIES && !is_word(family, family_length, families[f].name))
+        f++;
+    if (f == FAMILIES)
+        return false;
+    const struct gsh_algorithm *on_host = named(f, name, name_length);
+    forced[f] = on_host ? on_host : forced[f];
+    const char *on_gpu;
+    for (int row = 0; (on_gpu = gsh_gpu_algorithm_of(families[f].name, row)); row++) {
+        if (is_word(name, name_length, on_gpu)) {
+            gsh_gpu_algorithm_force(families[f].name, row);
+            return true;
         }
     }
-    return false;
+    return on_host != NULL;
 }
 
 _Noreturn static void refuse_setting(const char *call)
@@ -239,6 +262,10 @@ _Noreturn static void refuse_setting(const char *call)
         fprintf(list, "%s%s", f > 0 ? ", " : "", families[f].name);
         for (int choice = 0; choice < MOST_CHOICES && families[f].choices[choice].name; choice++)
             fprintf(list, "%c%s", choice > 0 ? '|' : '=', families[f].choices[choice].name);
+        const char *on_gpu;
+        for (int row = 0; (on_gpu = gsh_gpu_algorithm_of(families[f].name, row)); row++)
+            if (!named(f, on_gpu, strlen(on_gpu)))
+                fprintf(list, "|%s", on_gpu);
     }
     gsh_error_fatal(call, "GSHMEM_COLL_ALGORITHMS=\"%.100s\" is not valid; use a list of %s",
                     gsh_settings.coll_algorithms,
@@ -249,6 +276,7 @@ void gsh_algorithms_read_setting(const char *call)
 {
     static const char blanks[] = " \t", between[] = " \t,", ends[] = " \t,=";
     memset(forced, 0, sizeof forced);
+    gsh_gpu_algorithms_unforce();
     const char *text = gsh_settings.coll_algorithms ? gsh_settings.coll_algorithms : "";
     while (*(text += strspn(text, between))) {
         size_t family_length = strcspn(text, ends);

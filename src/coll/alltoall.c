@@ -6,7 +6,7 @@
 
 void gsh_alltoall_by_meetings(const struct gsh_call *call)
 {
-    if (call->pattern == GSH_ALLTOALLS) {
+    if (call->pattern == GSHMEMI_ALLTOALLS) {
         gsh_flat_alltoalls(call, call->bytes / call->size, gsh_channel_scratch(call->channel));
         return;
     }
@@ -27,7 +27,7 @@ void gsh_alltoall_by_meetings(const struct gsh_call *call)
 void gsh_alltoall_directly(const struct gsh_call *call)
 {
     const struct gsh_group *group = call->group;
-    bool strided = call->pattern == GSH_ALLTOALLS;
+    bool strided = call->pattern == GSHMEMI_ALLTOALLS;
     size_t dest_block = call->bytes * (strided ? (size_t)call->dest_stride : 1);
     size_t source_block = call->bytes * (strided ? (size_t)call->source_stride : 1);
     char *dest = call->dest + (size_t)group->me * dest_block;

@@ -26,16 +26,14 @@ static int enqueue(const struct gsh_collective *collective, const struct gsh_cal
                                              .dest = call->dest,
                                              .source = call->source,
                                              .bytes = call->bytes,
-                                             .root = call->root};
+                                             .root = call->root,
+                                             .element_bytes = (unsigned)call->size,
+                                             .dest_pitch = (size_t)call->dest_stride * call->size,
+                                             .source_pitch =
+                                                 (size_t)call->source_stride * call->size};
     if (call->operation) {
         command.op = call->operation->op;
         command.representation = call->operation->representation;
-    }
-    if (call->pattern == GSH_ALLTOALLS) {
-        command.bytes = call->size;
-        command.count = call->bytes / call->size;
-        command.dest_stride = call->dest_stride;
-        command.source_stride = call->source_stride;
     }
     return gsh_coll_enqueue(collective, command);
 }
@@ -46,9 +44,9 @@ static struct gsh_signature sign(const struct gsh_call *call, unsigned alike)
     if (gsh_settings.check)
         alike = GSH_SAME_DEST | GSH_SAME_SOURCE;
     /* In a collect, a PE that gives nothing still needs the others' dest. */
-    if (call->pattern == GSH_COLLECT)
+    if (call->pattern == GSHMEMI_COLLECT)
         alike &= GSH_SAME_DEST;
-    if (call->pattern != GSH_COLLECT && call->bytes == 0)
+    if (call->pattern != GSHMEMI_COLLECT && call->bytes == 0)
         alike = 0;
     if (alike & GSH_SAME_DEST)
         signature.dest = gsh_symmetric_name(call->dest);

@@ -5,7 +5,7 @@
 #include "coll/channel.h"
 #include "coll/combine.h"
 
-/* Beyond enum gsh_pattern: the library's own agreements, as in an allocation or a split. */
+/* Beyond enum gshmemi_pattern: the library's own agreements, as in an allocation or a split. */
 enum { GSH_AGREEMENT = 100 };
 enum { GSH_ABOUT_MEMORY, GSH_ABOUT_TEAMS, GSH_ABOUT_START_UP }; /* in place of its root */
 
@@ -18,7 +18,7 @@ struct gsh_call {
     struct gsh_channel *channel;
     uint64_t digest; /* of the signature; every flag of a meeting carries it */
 
-    enum gsh_pattern pattern;
+    enum gshmemi_pattern pattern;
     int root;
     char *dest;
     const char *source;
@@ -70,7 +70,7 @@ GSH_INLINE struct gsh_signature gsh_call_signature(const struct gsh_call *call)
         .op = call->operation ? (uint8_t)call->operation->op : 0,
         .representation = call->operation ? (uint8_t)call->operation->representation : 0,
         .root = call->root,
-        .bytes = call->pattern == GSH_COLLECT ? 0 : call->bytes,
+        .bytes = call->pattern == GSHMEMI_COLLECT ? 0 : call->bytes,
         .stride = (uint64_t)call->dest_stride * call->size};
 }
 

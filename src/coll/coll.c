@@ -72,7 +72,7 @@ static void warn_of_overlap(const struct gsh_collective *collective, const void 
                        dest, source, total);
 }
 
-static int run(const struct gsh_collective *collective, int status, enum gsh_pattern pattern,
+static int run(const struct gsh_collective *collective, int status, enum gshmemi_pattern pattern,
                void *dest, const void *source, size_t bytes, int root)
 {
     struct gsh_call call = {
@@ -88,21 +88,21 @@ int gsh_coll_broadcast(const struct gsh_collective *collective, void *dest, cons
         status = check_root(collective, root);
     if (status == 0)
         status = check_same_or_apart(collective, dest, source, bytes);
-    return run(collective, status, GSH_BROADCAST, dest, source, bytes, root);
+    return run(collective, status, GSHMEMI_BROADCAST, dest, source, bytes, root);
 }
 
 int gsh_coll_collect(const struct gsh_collective *collective, void *dest, const void *source,
                      size_t bytes)
 {
     int status = check_buffers(collective, dest, bytes, source, bytes);
-    return run(collective, status, GSH_COLLECT, dest, source, bytes, 0);
+    return run(collective, status, GSHMEMI_COLLECT, dest, source, bytes, 0);
 }
 
 int gsh_coll_fcollect(const struct gsh_collective *collective, void *dest, const void *source,
                       size_t bytes)
 {
     int status = check_buffers(collective, dest, all_blocks(collective, bytes), source, bytes);
-    return run(collective, status, GSH_FCOLLECT, dest, source, bytes, 0);
+    return run(collective, status, GSHMEMI_FCOLLECT, dest, source, bytes, 0);
 }
 
 static int check_not_same(const struct gsh_collective *collective, const void *dest,
@@ -123,7 +123,7 @@ int gsh_coll_alltoall(const struct gsh_collective *collective, void *dest, const
         status = check_not_same(collective, dest, source, bytes);
     if (status == 0)
         warn_of_overlap(collective, dest, source, total);
-    return run(collective, status, GSH_ALLTOALL, dest, source, bytes, 0);
+    return run(collective, status, GSHMEMI_ALLTOALL, dest, source, bytes, 0);
 }
 
 int gsh_coll_alltoalls(const struct gsh_collective *collective, void *dest, const void *source,
@@ -138,7 +138,7 @@ int gsh_coll_alltoalls(const struct gsh_collective *collective, void *dest, cons
                                gsh_extent_of(elements, source_stride, size));
     if (status == 0)
         status = check_not_same(collective, dest, source, count);
-    struct gsh_call call = {.pattern = GSH_ALLTOALLS,
+    struct gsh_call call = {.pattern = GSHMEMI_ALLTOALLS,
                             .dest = dest,
                             .source = source,
                             .bytes = count * size,
@@ -154,7 +154,7 @@ int gsh_coll_scatter(const struct gsh_collective *collective, void *dest, const 
     int status = check_apart(collective, dest, bytes, source, all_blocks(collective, bytes));
     if (status == 0)
         status = check_root(collective, root);
-    return run(collective, status, GSH_SCATTER, dest, source, bytes, root);
+    return run(collective, status, GSHMEMI_SCATTER, dest, source, bytes, root);
 }
 
 int gsh_coll_gather(const struct gsh_collective *collective, void *dest, const void *source,
@@ -163,15 +163,15 @@ int gsh_coll_gather(const struct gsh_collective *collective, void *dest, const v
     int status = check_apart(collective, dest, all_blocks(collective, bytes), source, bytes);
     if (status == 0)
         status = check_root(collective, root);
-    return run(collective, status, GSH_GATHER, dest, source, bytes, root);
+    return run(collective, status, GSHMEMI_GATHER, dest, source, bytes, root);
 }
 
-int gsh_coll_reduce(const struct gsh_collective *collective, enum gsh_pattern pattern,
+int gsh_coll_reduce(const struct gsh_collective *collective, enum gshmemi_pattern pattern,
                     const struct gsh_operation *operation, void *dest, const void *source,
                     size_t count)
 {
     size_t size = operation->size, bytes = gsh_product(count, size);
-    int status = pattern == GSH_REDUCE_SCATTER
+    int status = pattern == GSHMEMI_REDUCE_SCATTER
                      ? check_apart(collective, dest, bytes, source, all_blocks(collective, bytes))
                      : check_buffers(collective, dest, bytes, source, bytes);
     if (status == 0)

@@ -45,7 +45,7 @@ int gsh_coll_gather(const struct gsh_collective *collective, void *dest, const v
                     size_t bytes, int root);
 
 /* Every PE gets the same bits, and so does every run with the same team, placement and count. */
-int gsh_coll_reduce(const struct gsh_collective *collective, enum gsh_pattern pattern,
+int gsh_coll_reduce(const struct gsh_collective *collective, enum gshmemi_pattern pattern,
                     const struct gsh_operation *operation, void *dest, const void *source,
                     size_t count);
 
@@ -53,19 +53,19 @@ static inline int gsh_coll_allreduce(const struct gsh_collective *collective,
                                      const struct gsh_operation *operation, void *dest,
                                      const void *source, size_t count)
 {
-    return gsh_coll_reduce(collective, GSH_REDUCE, operation, dest, source, count);
+    return gsh_coll_reduce(collective, GSHMEMI_REDUCE, operation, dest, source, count);
 }
 
 static inline int gsh_coll_reduce_scatter(const struct gsh_collective *collective,
                                           const struct gsh_operation *operation, void *dest,
                                           const void *source, size_t count)
 {
-    return gsh_coll_reduce(collective, GSH_REDUCE_SCATTER, operation, dest, source, count);
+    return gsh_coll_reduce(collective, GSHMEMI_REDUCE_SCATTER, operation, dest, source, count);
 }
 
-static inline int gsh_coll_scan(const struct gsh_collective *collective, enum gsh_pattern pattern,
-                                const struct gsh_operation *operation, void *dest,
-                                const void *source, size_t count)
+static inline int gsh_coll_scan(const struct gsh_collective *collective,
+                                enum gshmemi_pattern pattern, const struct gsh_operation *operation,
+                                void *dest, const void *source, size_t count)
 {
     return gsh_coll_reduce(collective, pattern, operation, dest, source, count);
 }

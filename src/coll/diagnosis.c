@@ -76,23 +76,23 @@ static void describe_reduction(struct text *text, const struct gsh_signature *ca
 static void describe(struct text *text, const struct gsh_signature *call)
 {
     static const char *const patterns[] = {
-        [GSH_SYNC] = "a barrier or sync",   [GSH_BROADCAST] = "a broadcast",
-        [GSH_COLLECT] = "a collect",        [GSH_FCOLLECT] = "an fcollect",
-        [GSH_ALLTOALL] = "an alltoall",     [GSH_ALLTOALLS] = "an alltoalls",
-        [GSH_SCATTER] = "a scatter",        [GSH_GATHER] = "a gather",
-        [GSH_REDUCE] = "a reduction",       [GSH_INCLUSIVE_SCAN] = "an inscan",
-        [GSH_EXCLUSIVE_SCAN] = "an exscan", [GSH_REDUCE_SCATTER] = "a reduce_scatter"};
+        [GSHMEMI_SYNC] = "a barrier or sync",   [GSHMEMI_BROADCAST] = "a broadcast",
+        [GSHMEMI_COLLECT] = "a collect",        [GSHMEMI_FCOLLECT] = "an fcollect",
+        [GSHMEMI_ALLTOALL] = "an alltoall",     [GSHMEMI_ALLTOALLS] = "an alltoalls",
+        [GSHMEMI_SCATTER] = "a scatter",        [GSHMEMI_GATHER] = "a gather",
+        [GSHMEMI_REDUCE] = "a reduction",       [GSHMEMI_INCLUSIVE_SCAN] = "an inscan",
+        [GSHMEMI_EXCLUSIVE_SCAN] = "an exscan", [GSHMEMI_REDUCE_SCATTER] = "a reduce_scatter"};
     if (call->pattern == GSH_AGREEMENT) {
         append(text, call->root == GSH_ABOUT_TEAMS ? "a team split" : "an allocation or a free");
         return;
     }
     append(text, "%s", NAME_IN(patterns, call->pattern));
-    if (call->pattern >= GSH_REDUCE)
+    if (call->pattern >= GSHMEMI_REDUCE)
         describe_reduction(text, call);
-    if (call->pattern != GSH_SYNC && call->pattern != GSH_COLLECT)
+    if (call->pattern != GSHMEMI_SYNC && call->pattern != GSHMEMI_COLLECT)
         append(text, " of %" PRIu64 " bytes", call->bytes);
-    if (call->pattern == GSH_BROADCAST || call->pattern == GSH_SCATTER ||
-        call->pattern == GSH_GATHER)
+    if (call->pattern == GSHMEMI_BROADCAST || call->pattern == GSHMEMI_SCATTER ||
+        call->pattern == GSHMEMI_GATHER)
         append(text, " with root %d", call->root);
     if (call->stride)
         append(text, ", %" PRIu64 " bytes apart in dest", call->stride);

@@ -219,7 +219,7 @@ GSH_INLINE const char *gsh_flat_combine(const struct gsh_call *call, int members
 GSH_INLINE const char *gsh_flat_scan(const struct gsh_call *call, size_t count, char *out,
                                      gsh_copier *copy)
 {
-    int terms = call->group->me + (call->pattern == GSH_INCLUSIVE_SCAN);
+    int terms = call->group->me + (call->pattern == GSHMEMI_INCLUSIVE_SCAN);
     gsh_flat_post(call, call->bytes, call->source, call->bytes, copy);
     gsh_meet_flat(call, call->bytes);
     return terms > 0 ? gsh_flat_combine(call, terms, call->bytes, 0, count, out)

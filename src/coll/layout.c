@@ -19,6 +19,15 @@ static int job_node(const struct gsh_group *group, int member)
     return node_of_pe ? node_of_pe[gsh_group_pe(group, member)] : 0;
 }
 
+int gsh_layout_aligned_run(const struct gsh_group *group)
+{
+    unsigned run = 0;
+    for (int member = 1; node_of_pe && member < group->size; member++)
+        if (job_node(group, member) != job_node(group, member - 1))
+            run = gshmemi_gcd((unsigned)member, run);
+    return run > 0 ? (int)run : group->size;
+}
+
 static struct gsh_layout allocate(int nodes, int members)
 {
     int *table = gsh_xcalloc((size_t)nodes + 1 + (size_t)members, sizeof *table);

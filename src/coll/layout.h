@@ -22,6 +22,9 @@ struct gsh_layout gsh_layout_of(const struct gsh_group *group);
 struct gsh_layout gsh_layout_apart(const struct gsh_group *group);
 void gsh_layout_free(struct gsh_layout *layout);
 
+/* The longest run of which each aligned one shares a node; the last may be shorter. */
+int gsh_layout_aligned_run(const struct gsh_group *group);
+
 int gsh_layout_node_of(const struct gsh_layout *layout, const struct gsh_group *group, int member);
 
 static inline int gsh_layout_count(const struct gsh_layout *layout, int node)

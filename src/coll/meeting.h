@@ -108,7 +108,7 @@ GSH_INLINE void gsh_meet_flat(const struct gsh_call *call, size_t bytes)
     for (int other = 0; other < members - 1; other++)
         gsh_await_post(call, other + (other >= me), epoch, stamp, bytes);
     /* Calls with data alternate their pSyncs. On AMD's CPUs, reclaiming then costs a third more. */
-    if (call->pattern == GSH_SYNC || call->group->is_team || !gsh_cpu.reads_move_lines)
+    if (call->pattern == GSHMEMI_SYNC || call->group->is_team || !gsh_cpu.reads_move_lines)
         gsh_reclaim_post(own, epoch + 1, bytes);
 }
 

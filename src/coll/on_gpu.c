@@ -1,76 +1,21 @@
 #include "coll/on_gpu.h"
 
+#include <gshmem/abi/calls.h>
+
 #include "base/error.h"
 #include "base/settings.h"
-#include "coll/small.h"
-#include "coll/team.h"
-#include "heap/control.h"
-#include "heap/gpu_segment.h"
-#include "heap/node.h"
-#include "rma/kernel_errors.h"
+#include "coll/gpu_algorithms.h"
+#include "coll/gpu_teams.h"
 
-/* A thread for each partner of a round. */
-enum { MEETING_THREADS = 32 };
+/* A warp for the flags, and beside it one for the data. */
+enum { WARP = 32, LEAST_THREADS = 2 * WARP, USUAL_THREADS = 256 };
+/* Then no thread has more loads than it can have in flight, until the grid is at its bound. */
+#define BYTES_PER_BLOCK (16 * GSH_KIB)
+enum { LL_STORE_BYTES = 8, LL_STORES_PER_BLOCK = 2 * USUAL_THREADS, MOST_LL_BLOCKS = 16 };
 
-static struct gshmemi_teams *teams;
-static int node_bits;
-static bool nodes_are_mapped;
-
-static bool is_on_this_node(const struct gsh_group *group)
-{
-    for (int member = 0; member < group->size; member++)
-        if (!gsh_control_of(gsh_group_pe(group, member), 0))
-            return false;
-    return true;
-}
-
-static int own_node_bits(void)
-{
-    if (gsh_node.size == gsh_symmetric.n_pes)
-        return GSHMEMI_ONE_NODE;
-    int bits = 0;
-    for (; bits < GSHMEMI_MOST_NODE_BITS; bits++) {
-        int size = 2 << bits, start = gsh_symmetric.me & -size, rest = gsh_symmetric.n_pes - start;
-        if (!is_on_this_node(&(struct gsh_group){
-                .start = start, .stride = 1, .size = size < rest ? size : rest}))
-            break;
-    }
-    return bits;
-}
-
-void gsh_coll_survey_nodes(const char *call, struct gshmemi_state *state)
-{
-    bool mapped = true;
-    for (int rank = 0; rank < gsh_node.size; rank++)
-        mapped &= gsh_gpu_segment_reach(gsh_node.pes[rank]) != GSH_GPU_UNREACHABLE;
-    struct gsh_spread answers[] = {gsh_spread_of((uint64_t)own_node_bits()), gsh_spread_of(mapped)};
-    struct gsh_collective world = gsh_coll_team(call, GSHMEM_TEAM_WORLD);
-    gsh_small_compare(&world, answers, GSH_COUNT_OF(answers));
-    teams = state->teams;
-    state->node_bits = node_bits = (int)answers[0].least;
-    state->world_near_bits = gshmemi_near_bits(0, 1, gsh_symmetric.n_pes, node_bits);
-    state->nodes_are_mapped = nodes_are_mapped = answers[1].least;
-}
-
-/* Kernels work it out for an active set, and know less than the host. */
-static int near_bits_of(const struct gsh_group *group, bool is_team)
-{
-    if (is_team && (node_bits == GSHMEMI_ONE_NODE || is_on_this_node(group)))
-        return GSHMEMI_ONE_NODE;
-    return gshmemi_near_bits(group->start, group->stride, group->size, node_bits);
-}
-
-struct gshmemi_team *gsh_coll_twin(size_t index)
-{
-    return &teams->all[index];
-}
-
-void gsh_coll_plan_team(const struct gsh_group *group, struct gshmemi_team *twin)
-{
-    twin->near_bits = near_bits_of(group, true);
-    twin->can_exchange = twin->near_bits == GSHMEMI_ONE_NODE && nodes_are_mapped &&
-                         group->size <= GSHMEMI_SMALL_MEMBERS && group->team < GSHMEMI_SMALL_TEAMS;
-}
+struct grid {
+    unsigned blocks, threads;
+};
 
 struct gsh_collective gsh_coll_on_stream(struct gsh_collective collective,
                                          struct gsh_stream_call stream)
@@ -86,6 +31,12 @@ struct gsh_collective gsh_coll_on_stream(struct gsh_collective collective,
     return collective;
 }
 
+static bool in_gpu_heap(const void *address)
+{
+    struct gsh_place place;
+    return gsh_segments_find(address, 1, &place) && place.segment == GSH_SEGMENT_GPU;
+}
+
 static void name_members(const struct gsh_group *group, struct gsh_collective_command *command)
 {
     command->start = group->start;
@@ -95,62 +46,133 @@ static void name_members(const struct gsh_group *group, struct gsh_collective_co
     command->in_node = group->pes != NULL;
 }
 
-static void name_psync(const struct gsh_group *group, struct gsh_collective_command *command)
+static void choose_algorithm(const char *call, const struct gsh_gpu_group *on_gpu,
+                             struct gsh_collective_command *command)
 {
-    command->is_team = group->is_team;
-    command->near_bits = near_bits_of(group, command->is_team);
-    command->psync = command->is_team ? gsh_coll_twin(group->team)->psync
-                                      : (long *)gsh_place_view(group->psync, gsh_symmetric.me);
+    command->algorithm = gshmemi_choose(
+        on_gpu->choices[command->pattern], command->bytes,
+        in_gpu_heap(command->dest) && in_gpu_heap(command->source), command->size,
+        command->representation == GSH_half || command->representation == GSH_bfloat16);
+    int rounds = gshmemi_near_rounds(on_gpu->run) + gshmemi_far_rounds(command->size / on_gpu->run);
+    command->last_stage = gshmemi_last_stage(command->algorithm, rounds);
+    if (GSH_UNLIKELY(gsh_settings.debug) && command->me == 0) {
+        static unsigned told[GSHMEMI_PATTERN_ROOM];
+        unsigned bit = 1U << command->algorithm;
+        if (!(__atomic_fetch_or(&told[command->pattern], bit, __ATOMIC_RELAXED) & bit))
+            gsh_error_debug("%s is the first to use %s=%s%s", call,
+                            gsh_gpu_family_name(command->pattern),
+                            gsh_gpu_algorithm_name(command->algorithm),
+                            command->algorithm == GSHMEMI_MULTICAST
+                                ? ", if its buffers and its arithmetic allow"
+                                : "");
+    }
 }
 
-/* As the kernels will choose it. */
-static enum gshmemi_plan plan_of(const struct gsh_collective_command *command)
+static unsigned bounded(size_t count, size_t least, size_t most)
 {
-    if (command->pattern == GSH_BROADCAST)
-        return gshmemi_broadcast_plan(command->near_bits, command->bytes);
-    bool narrows = command->representation == GSH_half || command->representation == GSH_bfloat16;
-    return command->pattern == GSH_REDUCE
-               ? gshmemi_reduction_plan(command->size, command->near_bits, narrows)
-               : GSHMEMI_DIRECT;
+    return (unsigned)gsh_min(gsh_max(count, least), most);
+}
+
+/* These blocks wait for data and cannot leave, so all teams' together must not fill the GPU. */
+static struct grid grid_for_ll(const struct gsh_collective_command *command)
+{
+    size_t units = (command->bytes + LL_STORE_BYTES - 1) / LL_STORE_BYTES;
+    size_t stores = units * (size_t)command->size;
+    size_t most = bounded((size_t)gsh_gpu->info.multiprocessors / 8, 2, MOST_LL_BLOCKS);
+    return (struct grid){bounded(gsh_min(stores / LL_STORES_PER_BLOCK, units / WARP), 1, most),
+                         bounded(gsh_round_up(stores, WARP) + WARP, LEAST_THREADS, USUAL_THREADS)};
+}
+
+/* What this PE moves, to all members together. */
+static size_t bytes_moved(const struct gsh_collective_command *command)
+{
+    size_t all = gsh_product(command->bytes, (size_t)command->size);
+    bool is_root = command->me == command->root;
+    switch (command->pattern) {
+    case GSHMEMI_BROADCAST:
+        return command->algorithm != GSHMEMI_DIRECT ? command->bytes : is_root ? all : 0;
+    case GSHMEMI_SCATTER: return is_root ? all : 0;
+    /* A thread moves one element at a time, as slowly as it would several packs. */
+    case GSHMEMI_ALLTOALLS:
+        return gsh_product(command->bytes / command->element_bytes,
+                           BYTES_PER_BLOCK / USUAL_THREADS);
+    case GSHMEMI_COLLECT:
+    case GSHMEMI_FCOLLECT:
+    case GSHMEMI_ALLTOALL:
+    case GSHMEMI_REDUCE_SCATTER: return all;
+    default: return command->bytes;
+    }
+}
+
+static struct grid grid_for_moves(const struct gsh_collective_command *command, size_t most_blocks)
+{
+    size_t bytes = bytes_moved(command);
+    size_t blocks = bytes / BYTES_PER_BLOCK + (bytes % BYTES_PER_BLOCK > 0);
+    return (struct grid){bounded(blocks, 1, most_blocks),
+                         blocks > most_blocks ? GSH_MOST_COLLECTIVE_THREADS : USUAL_THREADS};
+}
+
+/* For a launch that waits for nobody. */
+static struct grid whole_gpu_for(const struct gsh_collective_command *command)
+{
+    return grid_for_moves(command, 2 * (size_t)gsh_gpu->info.multiprocessors);
+}
+
+/* Also tells the command how its blocks wait. */
+static struct grid plan_launch(const struct gsh_group *group, const struct gsh_gpu_group *on_gpu,
+                               struct gsh_collective_command *command)
+{
+    if (group->size == 1) {
+        command->psync = NULL;
+        if (command->algorithm == GSHMEMI_LL)
+            command->algorithm = on_gpu->choices[command->pattern].large;
+        return whole_gpu_for(command);
+    }
+    if (on_gpu->workspace.start) {
+        command->workspace = on_gpu->workspace;
+        return command->algorithm == GSHMEMI_LL ? grid_for_ll(command)
+                                                : grid_for_moves(command, GSHMEMI_MOST_PARTS);
+    }
+    /* It leaves room for the service kernel, which takes in what comes over the network. */
+    struct grid grid =
+        grid_for_moves(command, gsh_min((size_t)gsh_gpu->info.multiprocessors, GSHMEMI_MOST_PARTS));
+    command->queue = grid.blocks > 1 ? gsh_gpu_group_queue(group) : NULL;
+    grid.blocks = command->queue ? grid.blocks : 1;
+    return grid;
+}
+
+static int enqueue_comparison(struct gsh_stream_call stream, struct gsh_collective_command command)
+{
+    command.checked_as = GSHMEMI_PLAIN_FORM(stream.number);
+    command.bytes = command.pattern == GSHMEMI_COLLECT ? 0 : command.bytes;
+    return gsh_stream_launch(stream, true, GSH_KERNEL_COLLECTIVE, 1, WARP, &command);
 }
 
 int gsh_coll_enqueue(const struct gsh_collective *collective, struct gsh_collective_command command)
 {
     struct gsh_stream_call stream = collective->stream;
-    enum gsh_pattern pattern = command.pattern;
-    enum gsh_gpu_kernel kernel = pattern >= GSH_REDUCE ? GSH_KERNEL_REDUCE : GSH_KERNEL_COLLECTIVE;
-    size_t block = command.bytes * (pattern == GSH_ALLTOALLS ? command.count : 1);
+    struct gsh_gpu_group on_gpu = gsh_gpu_group_of(collective->group);
+    enum gshmemi_pattern pattern = command.pattern;
     command.call = stream.number;
     name_members(collective->group, &command);
-    name_psync(collective->group, &command);
-    if (pattern != GSH_BROADCAST && pattern != GSH_SCATTER && pattern != GSH_GATHER)
+    command.run = on_gpu.run;
+    command.is_mapped = on_gpu.is_mapped;
+    command.team = on_gpu.twin;
+    command.psync = on_gpu.psync;
+    if (pattern != GSHMEMI_BROADCAST && pattern != GSHMEMI_SCATTER && pattern != GSHMEMI_GATHER)
         command.root = -1;
-    if (gsh_settings.check) {
-        command.checked_as = GSHMEMI_PLAIN_FORM(stream.number);
-        command.checked_bytes = pattern == GSH_COLLECT ? 0 : block;
-    }
+    int status = gsh_settings.check ? enqueue_comparison(stream, command) : 0;
+    if (status != 0)
+        return status;
 
-    int last =
-        gshmemi_last_stage(plan_of(&command), gshmemi_rounds(command.size, command.near_bits));
-    unsigned blocks = gsh_stream_blocks_for(block);
-    if (blocks == 1) {
-        command.last_stage = last;
-        return gsh_stream_launch(stream, true, kernel, 1,
-                                 block ? GSH_GRID_THREADS : MEETING_THREADS, &command);
+    struct grid grid = {1, WARP};
+    if (pattern != GSHMEMI_SYNC && pattern != GSHMEMI_BARRIER) {
+        choose_algorithm(stream.name, &on_gpu, &command);
+        grid = plan_launch(collective->group, &on_gpu, &command);
     }
-    int status = 0;
-    for (int stage = 0; status == 0 && stage <= last; stage++) {
-        command.first_stage = command.last_stage = stage;
-        status = gsh_stream_launch(stream, stage == 0, kernel, stage % 2 ? blocks : 1,
-                                   stage % 2 ? GSH_GRID_THREADS : MEETING_THREADS, &command);
-    }
-    return status;
-}
-
-static bool in_gpu_heap(const void *address)
-{
-    struct gsh_place place;
-    return gsh_segments_find(address, 1, &place) && place.segment == GSH_SEGMENT_GPU;
+    return gsh_stream_launch(stream, true,
+                             pattern >= GSHMEMI_REDUCE ? GSH_KERNEL_REDUCE : GSH_KERNEL_COLLECTIVE,
+                             grid.blocks, grid.threads, &command);
 }
 
 bool gsh_coll_reduce_slice_on_gpu(const struct gsh_collective *collective,
@@ -164,11 +186,13 @@ bool gsh_coll_reduce_slice_on_gpu(const struct gsh_collective *collective,
         if (!gsh_symmetric.segments[GSH_SEGMENT_GPU].views[gsh_group_pe(group, member)])
             return false;
     name_members(group, &command);
-    command.near_bits = GSHMEMI_ONE_NODE;
-    command.first_stage = command.last_stage = 1;
+    command.run = group->size;
+    command.is_mapped = true;
+    command.algorithm = GSHMEMI_TWO_SHOT;
+    command.last_stage = gshmemi_last_stage(GSHMEMI_TWO_SHOT, 0);
+    struct grid grid = whole_gpu_for(&command);
     void *argument = &command;
-    const char *failure = gsh_gpu->run(GSH_KERNEL_REDUCE, gsh_stream_blocks_for(command.bytes),
-                                       GSH_GRID_THREADS, &argument);
+    const char *failure = gsh_gpu->run(GSH_KERNEL_REDUCE, grid.blocks, grid.threads, &argument);
     if (failure)
         gsh_error_fatal(collective->call, "%s; a kernel may have faulted", failure);
     return true;

@@ -1,21 +1,9 @@
 /* Collectives that the library's kernels run. Streams and the program's kernels share a team's
- * pSync in the GPU heap; the host has its own. */
+ * flags in the GPU heap; the host has its own. */
 #ifndef GSH_COLL_ON_GPU_H
 #define GSH_COLL_ON_GPU_H
 
-#include <gshmem/abi/state.h>
-
 #include "coll/group.h"
-
-/* Collective over the job. Fills in how the PEs lie on their nodes, which decides the algorithms.
- */
-void gsh_coll_survey_nodes(const char *call, struct gshmemi_state *state);
-
-/* Where kernels find a team, in GPU memory. */
-struct gshmemi_team *gsh_coll_twin(size_t index);
-
-/* Fills in the same for a team's twin. */
-void gsh_coll_plan_team(const struct gsh_group *group, struct gshmemi_team *twin);
 
 /* Turns a call that is beginning into one for a stream. */
 struct gsh_collective gsh_coll_on_stream(struct gsh_collective collective,

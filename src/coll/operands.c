@@ -104,6 +104,7 @@ bool gsh_slice_on_gpu(const struct gsh_call *call)
                                         .dest = call->dest,
                                         .source = call->source,
                                         .bytes = call->bytes,
+                                        .element_bytes = (unsigned)call->size,
                                         .op = call->operation->op,
                                         .representation = call->operation->representation});
 }

@@ -202,7 +202,8 @@ void gsh_provider_adopt(const char *name, const struct gsh_group *group)
     if (!module || group->size < 2 || group->size < gsh_settings.ucc_min_pes ||
         channel->index >= module->most_teams)
         return;
-    struct gsh_call call = {.name = name, .group = group, .channel = channel, .pattern = GSH_SYNC};
+    struct gsh_call call = {
+        .name = name, .group = group, .channel = channel, .pattern = GSHMEMI_SYNC};
     call.digest = gsh_channel_enter(
         channel, (struct gsh_signature){.pattern = GSH_AGREEMENT, .root = GSH_ABOUT_TEAMS});
     struct gsh_provider_team *team =
@@ -269,10 +270,11 @@ bool gsh_provider_sync_within(const struct gsh_call *call, struct gsh_wait *time
 static enum kind kind_of(const struct gsh_call *call)
 {
     switch (call->pattern) {
-    case GSH_BROADCAST: return BROADCAST;
-    case GSH_FCOLLECT: return FCOLLECT;
-    case GSH_ALLTOALL: return ALLTOALL;
-    case GSH_REDUCE: return call->operation->representation >= GSH_float ? FLOAT_REDUCE : REDUCE;
+    case GSHMEMI_BROADCAST: return BROADCAST;
+    case GSHMEMI_FCOLLECT: return FCOLLECT;
+    case GSHMEMI_ALLTOALL: return ALLTOALL;
+    case GSHMEMI_REDUCE:
+        return call->operation->representation >= GSH_float ? FLOAT_REDUCE : REDUCE;
     default: return KINDS;
     }
 }
@@ -319,7 +321,7 @@ static bool run_prepared(const struct gsh_call *call, const void *source, enum k
 
 bool gsh_provider_run(const struct gsh_call *call)
 {
-    if (call->pattern == GSH_SYNC)
+    if (call->pattern == GSHMEMI_SYNC)
         return gsh_provider_syncs(call->channel) && gsh_provider_sync_within(call, NULL);
     enum kind kind = kind_of(call);
     if (kind == KINDS || !wanted[kind] || call->bytes == 0 || gsh_is_gpu_memory(call->dest) ||

@@ -14,7 +14,7 @@ struct gsh_provider_job {
 };
 
 struct gsh_provider_request {
-    enum gsh_pattern pattern;
+    enum gshmemi_pattern pattern;
     void *dest;
     const void *source; /* for a reduction it may be dest; otherwise the two do not overlap */
     size_t bytes, size; /* of a member's block, and of a reduction's element */

@@ -59,7 +59,7 @@ GSH_INLINE char *view_of(const struct gsh_group *group, int member, const void *
 }
 
 GSH_INLINE struct gsh_call describe(const char *name, const struct gsh_group *group,
-                                    enum gsh_pattern pattern, void *dest, const void *source,
+                                    enum gshmemi_pattern pattern, void *dest, const void *source,
                                     size_t bytes)
 {
     return (struct gsh_call){.name = name,
@@ -109,7 +109,7 @@ GSH_INLINE int deliver(const struct gsh_call *call, size_t offset)
 
 GSH_INLINE int meet(const char *name, const struct gsh_group *group)
 {
-    struct gsh_call call = describe(name, group, GSH_SYNC, NULL, NULL, 0);
+    struct gsh_call call = describe(name, group, GSHMEMI_SYNC, NULL, NULL, 0);
     enter(&call, 0);
     gsh_meet_flat(&call, 0);
     return leave(&call);
@@ -132,7 +132,7 @@ int gsh_quick_barrier(const char *name, const struct gsh_group *group)
 int gsh_quick_broadcast(const char *name, const struct gsh_group *group, void *dest,
                         const void *source, size_t bytes, int root)
 {
-    struct gsh_call call = describe(name, group, GSH_BROADCAST, dest, source, bytes);
+    struct gsh_call call = describe(name, group, GSHMEMI_BROADCAST, dest, source, bytes);
     call.root = root;
     if (!is_ready(group) || (unsigned)root >= (unsigned)group->size ||
         !are_plain(&call, bytes, bytes))
@@ -157,7 +157,7 @@ int gsh_quick_broadcast(const char *name, const struct gsh_group *group, void *d
 int gsh_quick_collect(const char *name, const struct gsh_group *group, void *dest,
                       const void *source, size_t bytes)
 {
-    struct gsh_call call = describe(name, group, GSH_COLLECT, dest, source, bytes);
+    struct gsh_call call = describe(name, group, GSHMEMI_COLLECT, dest, source, bytes);
     if (!is_ready(group) || !are_plain(&call, bytes, bytes))
         return gsh_coll_collect(GENERAL, dest, source, bytes);
     size_t offsets[GSH_MOST_FLAT + 1];
@@ -179,7 +179,7 @@ int gsh_quick_collect(const char *name, const struct gsh_group *group, void *des
 int gsh_quick_fcollect(const char *name, const struct gsh_group *group, void *dest,
                        const void *source, size_t bytes)
 {
-    struct gsh_call call = describe(name, group, GSH_FCOLLECT, dest, source, bytes);
+    struct gsh_call call = describe(name, group, GSHMEMI_FCOLLECT, dest, source, bytes);
     if (!is_ready(group) || !are_plain(&call, gsh_product(bytes, (size_t)group->size), bytes))
         return gsh_coll_fcollect(GENERAL, dest, source, bytes);
     if (bytes <= GSH_POSTED_BYTES) {
@@ -197,7 +197,7 @@ int gsh_quick_fcollect(const char *name, const struct gsh_group *group, void *de
 int gsh_quick_alltoall(const char *name, const struct gsh_group *group, void *dest,
                        const void *source, size_t bytes)
 {
-    struct gsh_call call = describe(name, group, GSH_ALLTOALL, dest, source, bytes);
+    struct gsh_call call = describe(name, group, GSHMEMI_ALLTOALL, dest, source, bytes);
     size_t total = gsh_product(bytes, (size_t)group->size);
     if (!is_ready(group) || dest == source || !are_plain(&call, total, total))
         return gsh_coll_alltoall(GENERAL, dest, source, bytes);
@@ -223,7 +223,7 @@ int gsh_quick_alltoalls(const char *name, const struct gsh_group *group, void *d
                         size_t count, size_t size)
 {
     struct gsh_call call =
-        describe(name, group, GSH_ALLTOALLS, dest, source, gsh_product(count, size));
+        describe(name, group, GSHMEMI_ALLTOALLS, dest, source, gsh_product(count, size));
     size_t elements = count * (size_t)group->size;
     if (!is_ready(group) || gsh_gpu || count == 0 || call.bytes > GSH_PACKED_BYTES ||
         dest_stride < 1 || source_stride < 1 || dest == source ||
@@ -250,7 +250,7 @@ GSH_INLINE bool is_short_rooted(const struct gsh_call *call, size_t dest_blocks,
 int gsh_quick_scatter(const char *name, const struct gsh_group *group, void *dest,
                       const void *source, size_t bytes, int root)
 {
-    struct gsh_call call = describe(name, group, GSH_SCATTER, dest, source, bytes);
+    struct gsh_call call = describe(name, group, GSHMEMI_SCATTER, dest, source, bytes);
     call.root = root;
     if (!is_short_rooted(&call, 1, (size_t)group->size))
         return gsh_coll_scatter(GENERAL, dest, source, bytes, root);
@@ -262,7 +262,7 @@ int gsh_quick_scatter(const char *name, const struct gsh_group *group, void *des
 int gsh_quick_gather(const char *name, const struct gsh_group *group, void *dest,
                      const void *source, size_t bytes, int root)
 {
-    struct gsh_call call = describe(name, group, GSH_GATHER, dest, source, bytes);
+    struct gsh_call call = describe(name, group, GSHMEMI_GATHER, dest, source, bytes);
     call.root = root;
     if (!is_short_rooted(&call, (size_t)group->size, 1))
         return gsh_coll_gather(GENERAL, dest, source, bytes, root);
@@ -288,7 +288,7 @@ int gsh_quick_allreduce(const char *name, const struct gsh_group *group,
                         size_t count)
 {
     size_t bytes = gsh_product(count, operation->size);
-    struct gsh_call call = describe(name, group, GSH_REDUCE, dest, source, bytes);
+    struct gsh_call call = describe(name, group, GSHMEMI_REDUCE, dest, source, bytes);
     call.operation = operation;
     if (!is_ready(group) || group->size == 1 || operation->widen || !are_plain(&call, bytes, bytes))
         return gsh_coll_allreduce(GENERAL, operation, dest, source, count);
@@ -311,7 +311,7 @@ int gsh_quick_reduce_scatter(const char *name, const struct gsh_group *group,
 {
     size_t bytes = gsh_product(count, operation->size);
     size_t total = gsh_product(bytes, (size_t)group->size);
-    struct gsh_call call = describe(name, group, GSH_REDUCE_SCATTER, dest, source, bytes);
+    struct gsh_call call = describe(name, group, GSHMEMI_REDUCE_SCATTER, dest, source, bytes);
     call.operation = operation;
     if (!is_ready(group) || group->size == 1 || total > GSH_POSTED_BYTES || operation->widen ||
         dest == source || !are_plain(&call, bytes, total))
@@ -319,7 +319,7 @@ int gsh_quick_reduce_scatter(const char *name, const struct gsh_group *group,
     return reduce_posted(&call, total, (size_t)group->me * bytes, count);
 }
 
-int gsh_quick_scan(const char *name, const struct gsh_group *group, enum gsh_pattern pattern,
+int gsh_quick_scan(const char *name, const struct gsh_group *group, enum gshmemi_pattern pattern,
                    const struct gsh_operation *operation, void *dest, const void *source,
                    size_t count)
 {

@@ -32,7 +32,7 @@ int gsh_quick_scatter(const char *name, const struct gsh_group *group, void *des
                       const void *source, size_t bytes, int root);
 int gsh_quick_gather(const char *name, const struct gsh_group *group, void *dest,
                      const void *source, size_t bytes, int root);
-int gsh_quick_scan(const char *name, const struct gsh_group *group, enum gsh_pattern pattern,
+int gsh_quick_scan(const char *name, const struct gsh_group *group, enum gshmemi_pattern pattern,
                    const struct gsh_operation *operation, void *dest, const void *source,
                    size_t count);
 int gsh_quick_allreduce(const char *name, const struct gsh_group *group,

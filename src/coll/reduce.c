@@ -6,7 +6,7 @@
 /* Where this PE's result lies in the vector that the members combine. */
 static struct gsh_span wanted_span(const struct gsh_call *call)
 {
-    bool scatters = call->pattern == GSH_REDUCE_SCATTER;
+    bool scatters = call->pattern == GSHMEMI_REDUCE_SCATTER;
     return (struct gsh_span){scatters ? gsh_call_offset(call, call->group->me) : 0, call->bytes};
 }
 
@@ -49,7 +49,7 @@ static void reduce_in_one_meeting(const struct gsh_call *call, size_t start, siz
 void gsh_reduce_by_meetings(const struct gsh_call *call)
 {
     size_t total =
-        call->pattern == GSH_REDUCE ? call->bytes : gsh_call_offset(call, call->group->size);
+        call->pattern == GSHMEMI_REDUCE ? call->bytes : gsh_call_offset(call, call->group->size);
     size_t step = call->channel->share_bytes / (call->operation->widen ? 2 : 1), start = 0;
     do
         reduce_in_one_meeting(call, start, gsh_min(step, total - start));
@@ -82,7 +82,7 @@ void gsh_reduce_whole(const struct gsh_call *call)
 void gsh_reduce_by_slices(const struct gsh_call *call)
 {
     gsh_meet(call);
-    if (call->bytes > 0 && call->pattern == GSH_REDUCE_SCATTER) {
+    if (call->bytes > 0 && call->pattern == GSHMEMI_REDUCE_SCATTER) {
         reduce_span(call, wanted_span(call), call->dest, false);
     } else if (call->bytes > 0 && !gsh_slice_on_gpu(call)) {
         struct gsh_span slice = gsh_slice(call->bytes, call->group->me, call->group->size);

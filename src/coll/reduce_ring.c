@@ -28,7 +28,7 @@ static struct gsh_span slice_of(const struct gsh_call *call, int node, int turn)
 /* The span of the sources that ends at a node. */
 static struct gsh_span span_for(const struct gsh_call *call, int node, int turn)
 {
-    if (call->pattern == GSH_REDUCE)
+    if (call->pattern == GSHMEMI_REDUCE)
         return slice_of(call, node, turn);
     int member = gsh_lane_member(call, node, turn);
     return member < 0 ? (struct gsh_span){0}
@@ -87,7 +87,7 @@ static void add_and_deliver(struct ring *ring, struct gsh_span piece, size_t ski
         size_t part = gsh_min(operands->block, count - done), within = done * call->size;
         const char *first = before + done * gsh_wide_size(call);
         struct gsh_span block = {piece.offset + within, part * call->size};
-        if (call->pattern == GSH_REDUCE) {
+        if (call->pattern == GSHMEMI_REDUCE) {
             gsh_operands_reduce_to(operands, first, block.offset, part, call->dest + block.offset);
             gsh_deliver_to_node(call, block);
             continue;
@@ -104,7 +104,7 @@ static void add_and_deliver(struct ring *ring, struct gsh_span piece, size_t ski
 static void reduce_round_ring(const struct gsh_call *call)
 {
     const struct gsh_layout *layout = &call->channel->layout;
-    bool scatters = call->pattern == GSH_REDUCE_SCATTER;
+    bool scatters = call->pattern == GSHMEMI_REDUCE_SCATTER;
     int turns = scatters ? gsh_lane_turns(call) : 1;
     size_t longest = scatters ? call->bytes : slice_of(call, 0, 0).bytes;
     size_t step = GSH_PIECE_BYTES / gsh_wide_size(call) * call->size;

@@ -11,7 +11,7 @@ void gsh_scan_by_meetings(const struct gsh_call *call)
 {
     const struct gsh_operation *operation = call->operation;
     size_t bytes = call->bytes, count = bytes / call->size, wide = count * gsh_wide_size(call);
-    size_t me = (size_t)call->group->me, terms = me + (call->pattern == GSH_INCLUSIVE_SCAN);
+    size_t me = (size_t)call->group->me, terms = me + (call->pattern == GSHMEMI_INCLUSIVE_SCAN);
     if (!operation->widen && gsh_flat_can_post(call, bytes)) {
         char *scratch = gsh_channel_scratch(call->channel);
         gsh_rma_copy(call->dest, gsh_flat_scan(call, count, scratch, gsh_rma_copy), bytes);
@@ -48,7 +48,7 @@ static void scan_block(const struct gsh_operands *operands, size_t offset, size_
             memcpy(after, term, bytes);
         else
             call->operation->combine(after, before, term, count);
-        const char *result = call->pattern == GSH_INCLUSIVE_SCAN ? after : before;
+        const char *result = call->pattern == GSHMEMI_INCLUSIVE_SCAN ? after : before;
         gsh_deliver(call, call->dest + offset,
                     gsh_finish(call, result, count, NULL, operands->stored), count * call->size,
                     member);

@@ -9,7 +9,7 @@
 static int sync_within(const struct gsh_collective *collective, struct gsh_wait *timed)
 {
     struct gsh_channel *channel = collective->group->channel;
-    struct gsh_signature signature = {.pattern = GSH_SYNC};
+    struct gsh_signature signature = {.pattern = GSHMEMI_SYNC};
     struct gsh_call call = {.name = collective->call,
                             .group = collective->group,
                             .channel = channel,
@@ -43,7 +43,7 @@ int gsh_coll_sync(const struct gsh_collective *collective)
     const struct gsh_channel *channel = collective->group->channel;
     if (channel && channel->state == GSH_PAUSED && !gsh_coll_is_on_stream(collective))
         return sync_within(collective, NULL);
-    return gsh_call_run(collective, &(struct gsh_call){.pattern = GSH_SYNC});
+    return gsh_call_run(collective, &(struct gsh_call){.pattern = GSHMEMI_SYNC});
 }
 
 int gsh_coll_barrier(const struct gsh_collective *collective)
@@ -51,9 +51,9 @@ int gsh_coll_barrier(const struct gsh_collective *collective)
     if (collective->status != 0)
         return collective->status;
     if (gsh_coll_is_on_stream(collective))
-        return gsh_call_run(collective, &(struct gsh_call){.pattern = GSH_BARRIER});
+        return gsh_call_run(collective, &(struct gsh_call){.pattern = GSHMEMI_BARRIER});
     gsh_remote_complete_all(collective->call);
-    return gsh_call_run(collective, &(struct gsh_call){.pattern = GSH_SYNC});
+    return gsh_call_run(collective, &(struct gsh_call){.pattern = GSHMEMI_SYNC});
 }
 
 int gsh_coll_sync_timed(const struct gsh_collective *collective, double seconds)

@@ -5,12 +5,10 @@
 #include "base/error.h"
 #include "coll/call.h"
 #include "coll/context.h"
-#include "coll/on_gpu.h"
+#include "coll/gpu_teams.h"
 #include "coll/provider.h"
 #include "coll/small.h"
 #include "coll/sync.h"
-#include "heap/control.h"
-#include "heap/multicast.h"
 #include "heap/node.h"
 #include "rma/remote.h"
 
@@ -66,32 +64,12 @@ static bool gpu_heap_is_open(void)
     return gsh_segment_backed(&gsh_symmetric.segments[GSH_SEGMENT_GPU]) > 0;
 }
 
-const struct gshmemi_multicast *gsh_team_multicast(const struct gsh_group *group)
-{
-    bool is_node = gsh_multicast_record() && group->size == gsh_node.size;
-    for (int member = 0; is_node && member < group->size; member++)
-        is_node = gsh_control_of(gsh_group_pe(group, member), 0) != NULL;
-    return is_node ? gsh_multicast_record() : NULL;
-}
-
-/* Also resets the twin's pSync. Complete after a quiet. */
+/* Complete after a quiet. */
 static void publish(const char *call, size_t index)
 {
     if (!gpu_heap_is_open() || index >= GSHMEMI_GPU_TEAMS)
         return;
-    const struct gsh_group *group = &gsh_teams.all[index].group;
-    struct gshmemi_team twin = {.handle = gsh_teams.all[index].handle,
-                                .start = group->start,
-                                .stride = group->stride,
-                                .size = group->size,
-                                .me = group->me,
-                                .in_node = group->pes != NULL,
-                                .multicast = gsh_team_multicast(group)};
-    gsh_coll_plan_team(group, &twin);
-    size_t offset =
-        (size_t)((char *)gsh_coll_twin(index) - gsh_symmetric.segments[GSH_SEGMENT_GPU].base);
-    gsh_remote_put(call, (struct gsh_place){GSH_SEGMENT_GPU, offset}, &twin, sizeof twin,
-                   gsh_symmetric.me, GSH_BLOCKING);
+    gsh_gpu_team_publish(call, &gsh_teams.all[index].group, gsh_teams.all[index].handle);
 }
 
 void gsh_teams_publish(const char *call)

@@ -4,8 +4,6 @@
 #ifndef GSH_COLL_TEAM_H
 #define GSH_COLL_TEAM_H
 
-#include <gshmem/abi/multicast.h>
-
 #include "coll/group.h"
 
 #define GSH_TEAM_INDEX(handle) ((uintptr_t)(handle) % (1u << GSHMEMI_TEAM_INDEX_BITS))
@@ -61,9 +59,6 @@ const struct gsh_group *gsh_team_group(const char *call, gshmem_team_t handle);
 /* For a live team. */
 const struct gsh_group *gsh_team_group_at(size_t index);
 gshmem_team_t gsh_team_handle_at(size_t index);
-
-/* The multicast record, in GPU memory, if there is one and the members are exactly the node. */
-const struct gshmemi_multicast *gsh_team_multicast(const struct gsh_group *group);
 
 /* The standard's routines. With `explain`, one that returns a failure also prints why. */
 int gsh_team_my_pe(const char *call, gshmem_team_t handle);

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/settings.h"
 #include "base/wait.h"
-#include "coll/on_gpu.h"
+#include "coll/gpu_teams.h"
 #include "coll/small.h"
 #include "coll/sync.h"
 #include "coll/team.h"
@@ -58,7 +58,7 @@ static size_t teams_offset(void)
 
 static size_t multicast_offset(void)
 {
-    return teams_offset() + sizeof(struct gshmemi_teams);
+    return teams_offset() + gsh_gpu_teams_bytes();
 }
 
 static size_t peer_table_offset(void)
@@ -184,7 +184,7 @@ static void open_heap(const char *call, size_t end)
         .patience = (uint32_t)(gsh_wait_patience() >> 20) + 1,
     };
     name_host_memory(&state);
-    gsh_coll_survey_nodes(call, &state);
+    gsh_gpu_teams_open(call, &state);
     gsh_modules_set_state(call, &state); /* first, as the service kernel needs it */
     gsh_teams_publish(call);
 }
@@ -219,6 +219,7 @@ void gsh_attach_close(const char *call)
     if (!gsh_gpu)
         return;
     gsh_modules_set_state(call, NULL);
+    gsh_gpu_teams_close();
     gsh_gpu->unpin(pinned);
     gsh_staging_close();
     gsh_multicast_shut();

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "coll/gpu_teams.h"
 #include "coll/team.h"
 #include "heap/multicast.h"
 
@@ -75,7 +76,7 @@ void *gsh_query_multicast_ptr(const char *call, gshmem_team_t team, const void *
 {
     const struct gsh_group *group = gsh_team_group(call, team);
     struct gsh_place place;
-    if (!group || !gsh_team_multicast(group) || !gsh_segments_find(address, 1, &place) ||
+    if (!group || !gsh_gpu_team_multicast(group) || !gsh_segments_find(address, 1, &place) ||
         place.segment != GSH_SEGMENT_GPU)
         return NULL;
     return gsh_multicast_view(place.offset);

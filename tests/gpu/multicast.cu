@@ -35,7 +35,7 @@ static void check_view(int *words, bool grown)
         if (gshmem_team_my_pe(GSHMEM_TEAM_SHARED) != size - 1)
             return;
         if (view)
-            gshmemi::multimem_store(view + 4, uint4{1, 2, 3, 4});
+            gshmemi::multimem_store(view + 4, uint4{1, 2, 3, 4}, 16);
         for (int i = 0; !view && i < 4 * size; i++)
             gshmem_int_p(&words[4 + i % 4], 1 + i % 4,
                          gshmem_team_translate_pe(GSHMEM_TEAM_SHARED, i / 4, GSHMEM_TEAM_WORLD));
@@ -102,7 +102,8 @@ static void check_reduction(multimem_type type, multimem_op op, Combine combine)
     Arena arena;
     T *source = arena.copy_of(mine), *result = arena.copy_of(mine, DEVICE);
     load_reduce(result, gshmem_multicast_ptr(GSHMEM_TEAM_WORLD, source), type, op);
-    CHECK(memcmp(download(result, mine.size()).data(), expected.data(), 16) == 0);
+    size_t bytes = type == multimem_type::f32 || sizeof(T) == 2 ? 16 : sizeof(T);
+    CHECK(memcmp(download(result, mine.size()).data(), expected.data(), bytes) == 0);
 }
 
 template <class T>

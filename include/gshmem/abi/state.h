@@ -22,8 +22,8 @@ struct gshmemi_state {
         uint64_t bytes;
     } host_memory[2]; /* the host heap and the globals */
     int me, n_pes;
-    int node_bits;        /* each aligned run of 2^node_bits PEs is on one node */
-    int world_near_bits;  /* see schedule.h */
+    int node_run;         /* each aligned run of this many PEs is on one node */
+    int world_run;        /* see schedule.h */
     int nodes_are_mapped; /* every GPU maps the heaps of its whole node */
     uint32_t patience;    /* in units of 2^20 ns */
     struct gshmemi_teams *teams;

@@ -10,17 +10,12 @@ GSHMEMI_BEGIN
 /* The PEs of a collective call, and their pSync. */
 struct group {
     unsigned call;
-    int start, stride, size, me, near_bits;
+    int start, stride, size, me, run;
     bool in_node, is_team;
     long *psync;
+    gshmemi_team *team;
 
-    GSHMEMI_INLINE group open() const { return *this; }
-
-    GSHMEMI_INLINE gshmemi_team *team() const
-    {
-        return &state().teams->all[((char *)psync - (char *)state().teams->all) /
-                                   sizeof(gshmemi_team)];
-    }
+    GSHMEMI_INLINE bool is_on_one_node() const { return p2p_only || run == size; }
 
     GSHMEMI_INLINE int pe(int member) const
     {
@@ -51,14 +46,12 @@ GSHMEMI_INLINE gshmemi_team *team_at(uintptr_t handle)
 
 GSHMEMI_INLINE group group_of(unsigned call, gshmemi_team *team)
 {
-    return {call,       team->start,     team->stride,       team->size,
-            team->me,   team->near_bits, team->in_node != 0, true,
-            team->psync};
+    return {call,      team->start,        team->stride, team->size,  team->me,
+            team->run, team->in_node != 0, true,         team->psync, team};
 }
 
 /* Collectives pass a handle from call to call, and open it where they need the group. That keeps
- * the group out of registers meanwhile, and the other kinds' code out of the kernel. A group is its
- * own handle. */
+ * the group out of registers meanwhile, and the other kinds' code out of the kernel. */
 
 struct team_handle {
     unsigned call_and_index;
@@ -76,26 +69,33 @@ struct world_handle {
 
     GSHMEMI_INLINE group open() const
     {
+        gshmemi_team *world = &state().teams->all[(uintptr_t)GSHMEM_TEAM_WORLD];
         return {call,
                 0,
                 1,
                 opaque(state().n_pes),
                 opaque(state().me),
-                opaque(state().world_near_bits),
+                opaque(state().world_run),
                 false,
                 true,
-                state().teams->all[(uintptr_t)GSHMEM_TEAM_WORLD].psync};
+                world->psync,
+                world};
     }
 };
 
 struct set_handle {
-    unsigned call;
-    int start, stride, size, me, near_bits;
+    /* The call, then the stride's logarithm, then the run, or 0 on one node. */
+    static constexpr unsigned stride_shift = 16, run_shift = 21;
+    unsigned packed;
+    int start, size;
     long *psync;
 
     GSHMEMI_INLINE group open() const
     {
-        return {call, start, stride, size, me, near_bits, false, false, psync};
+        unsigned all = opaque(packed), log_stride = all >> stride_shift & 31;
+        int run = (int)(all >> run_shift);
+        return {all & 0xffff,     start, 1 << log_stride, size,  (state().me - start) >> log_stride,
+                run ? run : size, false, false,           psync, nullptr};
     }
 };
 
@@ -122,14 +122,10 @@ GSHMEMI_INLINE set_handle active_set(unsigned call, int start, int log_stride, i
                 distance % (1 << log_stride) == 0 && distance >> log_stride < size,
             call, GSHMEMI_BAD_ACTIVE_SET, start);
     require_buffer(call, GSHMEMI_ARG_PSYNC, psync);
-    int stride = 1 << log_stride;
-    return {call,
-            start,
-            stride,
-            size,
-            distance >> log_stride,
-            gshmemi_near_bits(start, stride, size, state().node_bits),
-            psync};
+    unsigned run = p2p_only ? size : gshmemi_run_of_set(start, log_stride, size, state().node_run);
+    return {call | log_stride << set_handle::stride_shift |
+                (run == (unsigned)size ? 0 : run) << set_handle::run_shift,
+            start, size, psync};
 }
 
 /* The job's number for a PE of the context's team. */
@@ -201,7 +197,7 @@ GSHMEMI_INLINE void *team_ptr(unsigned call, gshmem_team_t team, const void *add
 GSHMEMI_INLINE void *multicast_ptr(unsigned call, gshmem_team_t team, const void *address)
 {
     const gshmemi_multicast *multicast =
-        team ? team_group(call, team).open().team()->multicast : nullptr;
+        team ? team_group(call, team).open().team->multicast : nullptr;
     uint64_t offset = (uintptr_t)address - (uintptr_t)state().heap;
     return multicast && offset < load_relaxed(&multicast->bytes, 8) ? multicast->heap + offset
                                                                     : nullptr;

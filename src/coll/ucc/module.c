@@ -169,17 +169,17 @@ static bool describe(const struct gsh_provider_request *request, ucc_coll_args_t
                      UCC_MEMORY_TYPE_HOST},
         .root = (uint64_t)request->root};
     switch (request->pattern) {
-    case GSH_SYNC: args->coll_type = UCC_COLL_TYPE_BARRIER; return true;
-    case GSH_FCOLLECT: args->coll_type = UCC_COLL_TYPE_ALLGATHER; return true;
-    case GSH_BROADCAST:
+    case GSHMEMI_SYNC: args->coll_type = UCC_COLL_TYPE_BARRIER; return true;
+    case GSHMEMI_FCOLLECT: args->coll_type = UCC_COLL_TYPE_ALLGATHER; return true;
+    case GSHMEMI_BROADCAST:
         args->coll_type = UCC_COLL_TYPE_BCAST;
         args->src.info.buffer = request->dest;
         return true;
-    case GSH_ALLTOALL:
+    case GSHMEMI_ALLTOALL:
         args->coll_type = UCC_COLL_TYPE_ALLTOALL;
         args->src.info.count = args->dst.info.count;
         return true;
-    case GSH_REDUCE: return describe_reduction(request, args);
+    case GSHMEMI_REDUCE: return describe_reduction(request, args);
     default: return false;
     }
 }

@@ -33,50 +33,57 @@ GSHMEMI_INLINE void fence_alias()
     asm volatile("fence.proxy.alias;" ::: "memory");
 }
 
-/* A weak store. Only floating-point types have vectors, and a store keeps their bits. */
-GSHMEMI_INLINE void multimem_store(void *address, uint4 words)
+/* What one instruction moves. Only the narrower floating-point types have vectors. */
+GSHMEMI_INLINE constexpr int multimem_bytes(multimem_type type)
 {
-    asm volatile(GSHMEMI_MULTIMEM("multimem.st.global.v4.f32 [%0], {%1, %2, %3, %4};")
-                 :
-                 : GSHMEMI_AT(address), "r"(words.x), "r"(words.y), "r"(words.z), "r"(words.w)
-                 : "memory");
+    return type <= multimem_type::s32                                 ? 4
+           : type <= multimem_type::s64 || type == multimem_type::f64 ? 8
+                                                                      : 16;
 }
 
-GSHMEMI_INLINE void multimem_store(void *address, uint32_t word)
+/* A weak store of the first 4, 8 or 16 bytes, which keeps their bits. */
+GSHMEMI_INLINE void multimem_store(void *address, uint4 words, int bytes)
 {
-    asm volatile(GSHMEMI_MULTIMEM("multimem.st.global.b32 [%0], %1;")
-                 :
-                 : GSHMEMI_AT(address), "r"(word)
-                 : "memory");
+    if (bytes == 16)
+        asm volatile(GSHMEMI_MULTIMEM("multimem.st.global.v4.f32 [%0], {%1, %2, %3, %4};")
+                     :
+                     : GSHMEMI_AT(address), "r"(words.x), "r"(words.y), "r"(words.z), "r"(words.w)
+                     : "memory");
+    else if (bytes == 8)
+        asm volatile(GSHMEMI_MULTIMEM("multimem.st.global.v2.f32 [%0], {%1, %2};")
+                     :
+                     : GSHMEMI_AT(address), "r"(words.x), "r"(words.y)
+                     : "memory");
+    else
+        asm volatile(GSHMEMI_MULTIMEM("multimem.st.global.b32 [%0], %1;")
+                     :
+                     : GSHMEMI_AT(address), "r"(words.x)
+                     : "memory");
 }
 
-/* Each reduces the 16 bytes at `at` into `result`. All of its loads are in flight together. */
+/* Each reduces what is at `at` into the start of `result`. */
 #define GSHMEMI_REDUCE_VECTOR(form)                                                                \
     asm volatile(GSHMEMI_MULTIMEM("multimem.ld_reduce.global." form " {%0, %1, %2, %3}, [%4];")    \
                  : "=r"(result.x), "=r"(result.y), "=r"(result.z), "=r"(result.w)                  \
                  : GSHMEMI_AT(at)                                                                  \
                  : "memory")
 #define GSHMEMI_REDUCE_32(form)                                                                    \
-    asm volatile(GSHMEMI_MULTIMEM("multimem.ld_reduce.global." form " %0, [%4];"                   \
-                                  "multimem.ld_reduce.global." form " %1, [%4+4];"                 \
-                                  "multimem.ld_reduce.global." form " %2, [%4+8];"                 \
-                                  "multimem.ld_reduce.global." form " %3, [%4+12];")               \
-                 : "=r"(result.x), "=r"(result.y), "=r"(result.z), "=r"(result.w)                  \
+    asm volatile(GSHMEMI_MULTIMEM("multimem.ld_reduce.global." form " %0, [%1];")                  \
+                 : "=r"(result.x)                                                                  \
                  : GSHMEMI_AT(at)                                                                  \
                  : "memory")
 #define GSHMEMI_REDUCE_64(form)                                                                    \
-    asm volatile(GSHMEMI_MULTIMEM("{ .reg .b64 low, high;"                                         \
-                                  "multimem.ld_reduce.global." form " low, [%4];"                  \
-                                  "multimem.ld_reduce.global." form " high, [%4+8];"               \
-                                  "mov.b64 {%0, %1}, low; mov.b64 {%2, %3}, high; }")              \
-                 : "=r"(result.x), "=r"(result.y), "=r"(result.z), "=r"(result.w)                  \
+    asm volatile(GSHMEMI_MULTIMEM("{ .reg .b64 word; multimem.ld_reduce.global." form              \
+                                  " word, [%2];"                                                   \
+                                  "mov.b64 {%0, %1}, word; }")                                     \
+                 : "=r"(result.x), "=r"(result.y)                                                  \
                  : GSHMEMI_AT(at)                                                                  \
                  : "memory")
 
 #define GSHMEMI_DEFINE_REDUCE_INTEGERS(bits)                                                       \
     GSHMEMI_INLINE uint4 multimem_reduce_##bits(const void *at, bool is_signed, multimem_op op)    \
     {                                                                                              \
-        uint4 result;                                                                              \
+        uint4 result = {};                                                                         \
         if (op == multimem_op::add)                                                                \
             GSHMEMI_REDUCE_##bits("add.u" #bits);                                                  \
         else if (op == multimem_op::bit_and)                                                       \
@@ -98,11 +105,12 @@ GSHMEMI_INLINE void multimem_store(void *address, uint32_t word)
 GSHMEMI_DEFINE_REDUCE_INTEGERS(32)
 GSHMEMI_DEFINE_REDUCE_INTEGERS(64)
 
-/* A weak load of 16 bytes, reduced over all GPUs, where multimem_reduces(type, op). f16 and bf16
- * are summed as f32 and rounded once. With constant arguments only the chosen form is left. */
+/* A weak load of multimem_bytes(type), reduced over all GPUs, where multimem_reduces(type, op). f16
+ * and bf16 are summed as f32 and rounded once. With constant arguments only the chosen form is
+ * left. */
 GSHMEMI_INLINE uint4 multimem_load_reduce(const void *at, multimem_type type, multimem_op op)
 {
-    uint4 result;
+    uint4 result = {};
     if (type <= multimem_type::s32)
         result = multimem_reduce_32(at, type == multimem_type::s32, op);
     else if (type <= multimem_type::s64)

@@ -119,7 +119,7 @@ GSHMEMI_INLINE void store_whole(void *address, uint4 words)
 GSHMEMI_INLINE ulonglong2 load_pair(const uint64_t *words)
 {
     ulonglong2 pair;
-    asm volatile("ld.acquire.sys.global.v2.b64 {%0, %1}, [%2];"
+    asm volatile("ld.relaxed.sys.global.v2.b64 {%0, %1}, [%2];"
                  : "=l"(pair.x), "=l"(pair.y)
                  : GSHMEMI_AT(words)
                  : "memory");

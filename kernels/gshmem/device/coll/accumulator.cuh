@@ -1,30 +1,56 @@
 /* The arithmetic of reductions, on packs of 16 bytes. The 16-bit floats accumulate in float. */
-#ifndef GSHMEM_DEVICE_ACCUMULATOR_CUH
-#define GSHMEM_DEVICE_ACCUMULATOR_CUH
+#ifndef GSHMEM_DEVICE_COLL_ACCUMULATOR_CUH
+#define GSHMEM_DEVICE_COLL_ACCUMULATOR_CUH
 
-#include <gshmem/device/arch/ptx.cuh>
+#include <gshmem/device/arch/multimem.cuh>
+#include <gshmem/device/coll/packs.cuh>
 
 GSHMEMI_BEGIN
 
-#define GSHMEMI_DEFINE_OP(name, expression)                                                        \
+/* `in_switch` is whether multicast has the operation, and `code` its name there. */
+#define GSHMEMI_DEFINE_OP(name, expression, has_code, multimem_name)                               \
     struct name {                                                                                  \
-        static constexpr bool averages = false;                                                    \
+        static constexpr bool averages = false, in_switch = has_code;                              \
+        static constexpr multimem_op code = multimem_op::multimem_name;                            \
         template <class T>                                                                         \
         static GSHMEMI_INLINE T of(T a, T b)                                                       \
         {                                                                                          \
             return (T)(expression);                                                                \
         }                                                                                          \
     };
-GSHMEMI_DEFINE_OP(op_and, (a & b))
-GSHMEMI_DEFINE_OP(op_or, (a | b))
-GSHMEMI_DEFINE_OP(op_xor, (a ^ b))
-GSHMEMI_DEFINE_OP(op_max, (a < b ? b : a))
-GSHMEMI_DEFINE_OP(op_min, (b < a ? b : a))
-GSHMEMI_DEFINE_OP(op_sum, (a + b))
-GSHMEMI_DEFINE_OP(op_prod, (a * b))
+GSHMEMI_DEFINE_OP(op_and, (a & b), true, bit_and)
+GSHMEMI_DEFINE_OP(op_or, (a | b), true, bit_or)
+GSHMEMI_DEFINE_OP(op_xor, (a ^ b), true, bit_xor)
+GSHMEMI_DEFINE_OP(op_max, (a < b ? b : a), true, max)
+GSHMEMI_DEFINE_OP(op_min, (b < a ? b : a), true, min)
+GSHMEMI_DEFINE_OP(op_sum, (a + b), true, add)
+GSHMEMI_DEFINE_OP(op_prod, (a * b), false, add)
 struct op_avg : op_sum {
-    static constexpr bool averages = true;
+    static constexpr bool averages = true, in_switch = false;
 };
+
+/* For an integer, the one of 4 or 8 bytes with its sign. */
+template <class T>
+GSHMEMI_INLINE constexpr multimem_type multimem_type_of(const T *)
+{
+    return (multimem_type)((sizeof(T) == 8 ? 2 : 0) + ((T)-1 < (T)1));
+}
+GSHMEMI_INLINE constexpr multimem_type multimem_type_of(const float *)
+{
+    return multimem_type::f32;
+}
+GSHMEMI_INLINE constexpr multimem_type multimem_type_of(const double *)
+{
+    return multimem_type::f64;
+}
+GSHMEMI_INLINE constexpr multimem_type multimem_type_of(const gshmem_half_t *)
+{
+    return multimem_type::f16;
+}
+GSHMEMI_INLINE constexpr multimem_type multimem_type_of(const gshmem_bfloat16_t *)
+{
+    return multimem_type::bf16;
+}
 
 template <class T>
 struct arithmetic {
@@ -70,109 +96,97 @@ GSHMEMI_INLINE T quotient(T sum, int terms)
     return (T)(sum / (decltype(sum + 0))terms);
 }
 
-constexpr unsigned pack_bytes = 16;
+/* Applies a function to the matching elements of two packs. */
+template <class T, class Change>
+GSHMEMI_INLINE uint4 change_elements(uint4 pack, uint4 other, Change change)
+{
+    struct elements {
+        T all[pack_bytes / sizeof(T)];
+    };
+    auto mine = reinterpret<elements>(pack), theirs = reinterpret<elements>(other);
+#pragma unroll
+    for (unsigned i = 0; i < pack_bytes / sizeof(T); i++)
+        mine.all[i] = change(mine.all[i], theirs.all[i]);
+    pack = reinterpret<uint4>(mine);
+    /* Or the compiler would give each narrow element a register of its own. */
+    if (sizeof(T) < 4)
+        pack = {opaque(pack.x), opaque(pack.y), opaque(pack.z), opaque(pack.w)};
+    return pack;
+}
 
-template <class T>
-struct alignas(pack_bytes) pack {
-    static constexpr int count = pack_bytes / sizeof(T);
-    T elements[count];
+/* What an accumulator tells the algorithms about itself. */
+template <class T, class Op>
+struct reduction {
+    static constexpr bool is_narrow = sizeof(typename arithmetic<T>::wide) != sizeof(T);
+    /* Whether `add` is short enough to repeat in an unrolled loop. */
+    static constexpr bool unrolls = sizeof(T) > 1;
+
+    static GSHMEMI_INLINE unsigned width() { return sizeof(T); }
+    static GSHMEMI_INLINE bool averages() { return Op::averages; }
+    /* Whether a result is rounded to fewer bits than the totals have. */
+    static GSHMEMI_INLINE bool narrows() { return is_narrow; }
+
+    static GSHMEMI_INLINE multimem_type multimem_as()
+    {
+        return multimem_type_of((const T *)nullptr);
+    }
+    static GSHMEMI_INLINE multimem_op multimem_by() { return Op::code; }
+    static GSHMEMI_INLINE bool has_multimem_form()
+    {
+        return Op::in_switch && (sizeof(T) >= 4 || is_narrow) &&
+               multimem_reduces(multimem_as(), Op::code);
+    }
 };
 
-template <class To, class From>
-GSHMEMI_INLINE To reinterpret(const From &from)
-{
-    To to;
-    memcpy(&to, &from, sizeof to);
-    return to;
-}
-
-/* The first `bytes` of a pack, which may be more than it has, or negative. */
-template <class T>
-GSHMEMI_INLINE pack<T> load_pack(const char *address, int bytes)
-{
-    if (bytes >= (int)pack_bytes && (uintptr_t)address % pack_bytes == 0)
-        return *(const pack<T> *)address;
-    pack<T> part = {};
-#pragma unroll
-    for (int i = 0; i < pack<T>::count; i++)
-        if (i * (int)sizeof(T) < bytes)
-            part.elements[i] = ((const T *)address)[i];
-    return part;
-}
-
-/* The same for elements of any size. */
-GSHMEMI_INLINE pack<uint32_t> load_bytes(const char *address, int bytes)
-{
-    if (((unsigned)(uintptr_t)address | (unsigned)bytes) % 4 == 0)
-        return load_pack<uint32_t>(address, bytes);
-    pack<uint32_t> part = {};
-#pragma unroll 1
-    for (int i = min(bytes, (int)pack_bytes); i-- > 0;) {
-#pragma unroll
-        for (int word = pack<uint32_t>::count - 1; word > 0; word--)
-            part.elements[word] = part.elements[word] << 8 | part.elements[word - 1] >> 24;
-        part.elements[0] = part.elements[0] << 8 | (unsigned char)address[i];
-    }
-    return part;
-}
-
-template <class T>
-GSHMEMI_INLINE void store_pack(char *address, int bytes, const pack<T> &part)
-{
-    if (bytes >= (int)pack_bytes && (uintptr_t)address % pack_bytes == 0) {
-        *(pack<T> *)address = part;
-        return;
-    }
-#pragma unroll
-    for (int i = 0; i < pack<T>::count; i++)
-        if (i * (int)sizeof(T) < bytes)
-            ((T *)address)[i] = part.elements[i];
-}
-
 /* Zero-initialised, its result is zero. */
+template <class T, class Op, bool = reduction<T, Op>::is_narrow>
+struct accumulator : reduction<T, Op> {
+    uint4 totals;
+
+    GSHMEMI_INLINE void add(uint4 term, bool first)
+    {
+        totals =
+            first ? term : change_elements<T>(totals, term, [](T a, T b) { return Op::of(a, b); });
+    }
+    GSHMEMI_INLINE void divide(int terms)
+    {
+        if (Op::averages && terms > 1)
+            totals =
+                change_elements<T>(totals, totals, [=](T sum, T) { return quotient(sum, terms); });
+    }
+    GSHMEMI_INLINE uint4 result() const { return totals; }
+};
+
 template <class T, class Op>
-struct accumulator {
-    using element = T;
-    typename arithmetic<T>::wide totals[pack<T>::count];
+struct accumulator<T, Op, true> : reduction<T, Op> {
+    static constexpr int count = pack_bytes / sizeof(T);
+    struct elements {
+        T all[count];
+    };
+    float totals[count];
 
-    static GSHMEMI_INLINE pack<T> load(const char *address, int bytes)
+    GSHMEMI_INLINE void add(uint4 term, bool first)
     {
-        return load_pack<T>(address, bytes);
-    }
-    static GSHMEMI_INLINE void store(char *address, int bytes, const pack<T> &part)
-    {
-        store_pack(address, bytes, part);
-    }
-
-    GSHMEMI_INLINE void add(const pack<T> &term, bool first)
-    {
+        auto terms = reinterpret<elements>(term);
 #pragma unroll
-        for (int i = 0; i < pack<T>::count; i++) {
-            auto value = arithmetic<T>::widen(term.elements[i]);
+        for (int i = 0; i < count; i++) {
+            float value = arithmetic<T>::widen(terms.all[i]);
             totals[i] = first ? value : Op::of(totals[i], value);
         }
     }
-
     GSHMEMI_INLINE void divide(int terms)
     {
 #pragma unroll
-        for (int i = 0; Op::averages && i < pack<T>::count; i++)
+        for (int i = 0; Op::averages && terms > 1 && i < count; i++)
             totals[i] = quotient(totals[i], terms);
     }
-
-    /* Whether a result is rounded to fewer bits than the totals have. */
-    GSHMEMI_INLINE bool narrows() const
+    GSHMEMI_INLINE uint4 result() const
     {
-        return sizeof totals > pack_bytes;
-    }
-
-    GSHMEMI_INLINE pack<T> result() const
-    {
-        pack<T> part;
+        elements narrowed;
 #pragma unroll
-        for (int i = 0; i < pack<T>::count; i++)
-            part.elements[i] = arithmetic<T>::narrow(totals[i]);
-        return part;
+        for (int i = 0; i < count; i++)
+            narrowed.all[i] = arithmetic<T>::narrow(totals[i]);
+        return reinterpret<uint4>(narrowed);
     }
 };
 
