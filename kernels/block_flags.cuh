@@ -42,9 +42,12 @@ GSHMEMI_INLINE bool enter_as_part()
     operands what = launch_arguments::open();
     send_headers(any_grid{}, what.bytes, true);
     uint32_t started = coarse_time();
+    auto all_started = [] {
+        return load_relaxed(&command().team->epochs, 8) >> GSHMEMI_EPOCH_SHIFT == launch().epoch;
+    };
     /* A block that starts in the place of one that has left does not wait all over again. */
     bool stays = await_headers(any_grid{}, common_length(what), [=] {
-        return !launch().is_last && (coarse_time() - started > leave_after ||
+        return !launch().is_last && (should_leave(started, all_started) ||
                                      load_relaxed(decision_of(0), 8) == 2 * launch().epoch + 1);
     });
     stays = __syncthreads_and(stays);

@@ -88,10 +88,17 @@ struct grid_callers {
 
 using any_grid = grid_callers<false>;
 
-/* Blocks that wait for a peer could fill the GPU, and keep out another team's call that the peer
- * has put first. So after this long, in units of 2^20 ns, all but one of them end. That one then
- * moves everything, which takes little time beside the wait. */
-constexpr uint32_t leave_after = 1024;
+/* Blocks that wait for a peer could fill the GPU, and keep out a kernel that the peer is waiting
+ * for. So all but one of them end: after a second if some of their own grid have found no room, and
+ * otherwise after eight. That one then moves everything, which takes little time beside the wait.
+ */
+template <class AllStarted>
+GSHMEMI_INLINE bool should_leave(uint32_t since, AllStarted all_started)
+{
+    constexpr uint32_t second = 1024; /* in the units of coarse_time */
+    uint32_t waited = coarse_time() - since;
+    return waited > second && (waited > 8 * second || !all_started());
+}
 
 GSHMEMI_END
 

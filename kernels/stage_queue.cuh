@@ -39,7 +39,7 @@ GSHMEMI_INLINE unsigned claim_part(gsh_stage_queue *queue)
             return claim;
         }
         if ((int)(claim >> claim_bits) + 1 == command().last_stage ||
-            coarse_time() - started > leave_after)
+            should_leave(started, [=] { return load_relaxed(&queue->started) == 0; }))
             return no_claim;
     }
 }
