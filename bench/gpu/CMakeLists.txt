@@ -6,8 +6,15 @@ if(TARGET gshmem-bench-gpu)
     RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 endif()
 
-gshmem_add_job_test(NAME bench.gpu TARGET gshmem-bench-gpu GPU LAUNCHERS none oshrun PATHS p2p ucx
-  EXPECT_OUTPUT "^ring,[12],8," LABELS bench)
+gshmem_add_job_test(NAME bench.gpu TARGET gshmem-bench-gpu GPU LAUNCHERS none oshrun LABELS bench
+  EXPECT_OUTPUT "^ring,[12],8," "^allreduce_on_stream,[12],10485[0-9]+," "^barrier_block,")
+gshmem_add_job_test(NAME bench.gpu TARGET gshmem-bench-gpu GPU PATHS ucx LABELS bench
+  ARGS --most 65536 EXPECT_OUTPUT "^ring,2,8," "^barrier_block,")
+gshmem_add_job_test(NAME bench.gpu.allreduce TARGET gshmem-bench-gpu SIMULATOR PES 3 PROFILES hostile
+  ARGS --only allreduce --most 262144 LABELS bench
+  EXPECT_OUTPUT "^allreduce_block,3,200004,not measured,,$" REJECT_OUTPUT "[0-9][.][0-9]" "^ring")
+gshmem_add_job_test(NAME bench.gpu.bad_size TARGET gshmem-bench-gpu SIMULATOR LAUNCHERS none
+  ARGS --most 1M EXPECT_STATUS 2 EXPECT_OUTPUT "--most needs a number of bytes" LABELS bench)
 gshmem_add_job_test(NAME bench.gpu.one_process TARGET gshmem-bench-one-process GPU LAUNCHERS none
   EXPECT_OUTPUT "^alltoall_block,4," LABELS bench)
 

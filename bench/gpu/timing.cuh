@@ -10,9 +10,9 @@
 
 #define CUDA(call) require((call) == cudaSuccess, #call)
 
-inline void require(bool holds, const char *what)
+inline void require(bool is_so, const char *what)
 {
-    if (holds)
+    if (is_so)
         return;
     fprintf(stderr, "FAILED: %s (%s)\n", what, cudaGetErrorString(cudaGetLastError()));
     _Exit(1);
@@ -21,30 +21,48 @@ inline void require(bool holds, const char *what)
 /* Its times mean nothing, so rows run once, at small sizes, for their checks. */
 inline bool is_simulated()
 {
-    cudaDeviceProp device;
-    CUDA(cudaGetDeviceProperties(&device, 0));
-    return strcasestr(device.name, "sim") != nullptr;
+    static const bool answer = [] {
+        cudaDeviceProp device;
+        CUDA(cudaGetDeviceProperties(&device, 0));
+        return strcasestr(device.name, "sim") != nullptr;
+    }();
+    return answer;
+}
+
+/* How long the stream takes for what enqueue() gives it. */
+template <class Enqueue>
+double microseconds_of(cudaStream_t stream, Enqueue enqueue)
+{
+    cudaEvent_t start, end;
+    float milliseconds = 0;
+    CUDA(cudaEventCreate(&start));
+    CUDA(cudaEventCreate(&end));
+    CUDA(cudaEventRecord(start, stream));
+    enqueue();
+    CUDA(cudaEventRecord(end, stream));
+    CUDA(cudaEventSynchronize(end));
+    CUDA(cudaEventElapsedTime(&milliseconds, start, end));
+    CUDA(cudaEventDestroy(start));
+    CUDA(cudaEventDestroy(end));
+    return 1e3 * milliseconds;
+}
+
+inline double median_of(std::vector<double> samples)
+{
+    std::sort(samples.begin(), samples.end());
+    return samples[samples.size() / 2];
 }
 
 /* The median, after a run to warm up. Each run is `repeats` operations. */
 template <class Enqueue>
 double microseconds_each(cudaStream_t stream, int repeats, Enqueue enqueue)
 {
-    cudaEvent_t start, end;
-    CUDA(cudaEventCreate(&start));
-    CUDA(cudaEventCreate(&end));
-    std::vector<float> samples(is_simulated() ? 1 : 6);
-    for (float &milliseconds : samples) {
-        CUDA(cudaEventRecord(start, stream));
+    std::vector<double> samples(is_simulated() ? 1 : 5);
+    if (!is_simulated())
         enqueue();
-        CUDA(cudaEventRecord(end, stream));
-        CUDA(cudaEventSynchronize(end));
-        CUDA(cudaEventElapsedTime(&milliseconds, start, end));
-    }
-    CUDA(cudaEventDestroy(start));
-    CUDA(cudaEventDestroy(end));
-    std::sort(samples.begin() + 1, samples.end());
-    return 1e3 * samples[samples.size() / 2] / repeats;
+    for (double &sample : samples)
+        sample = microseconds_of(stream, enqueue) / repeats;
+    return median_of(samples);
 }
 
 /* Small whole numbers, so that sums are exact. */
@@ -63,13 +81,27 @@ void fill(float *buffer, size_t count, Value value_at)
     CUDA(cudaDeviceSynchronize());
 }
 
+/* Prints the first element that is wrong. */
 template <class Value>
-void check(const char *row, const float *buffer, size_t count, Value value_at)
+bool holds(const char *row, const float *buffer, size_t count, Value value_at)
 {
     std::vector<float> values(count);
     CUDA(cudaMemcpy(values.data(), buffer, count * sizeof(float), cudaMemcpyDeviceToHost));
-    for (size_t i = 0; i < count; i++)
-        require(values[i] == value_at(i), row);
+    for (size_t i = 0; i < count; i++) {
+        if (values[i] != value_at(i)) {
+            fprintf(stderr, "FAILED: %s: element %zu of %zu is %g, expected %g\n", row, i, count,
+                    values[i], value_at(i));
+            return false;
+        }
+    }
+    return true;
+}
+
+template <class Value>
+void check(const char *row, const float *buffer, size_t count, Value value_at)
+{
+    if (!holds(row, buffer, count, value_at))
+        _Exit(1);
 }
 
 inline float sum_of_patterns(int pes, size_t index)
@@ -79,19 +111,26 @@ inline float sum_of_patterns(int pes, size_t index)
 
 inline void print_heading()
 {
-    puts("row,pes,bytes,microseconds,share_of_copy");
+    puts("row,pes,bytes,microseconds,share_of_copy,bus_gb_per_s");
 }
 
-/* `copy` is the time of a device-to-device copy of that size, or 0. */
-inline void print_row(const char *row, int pes, size_t bytes, double microseconds, double copy = 0)
+/* `copy` is the time of a device-to-device copy of that size, and `bus_bytes` what crosses a link.
+ * Either may be 0, which leaves its column empty. */
+inline void print_row(const char *row, int pes, size_t bytes, double microseconds, double copy = 0,
+                      double bus_bytes = 0)
 {
     printf("%s,%d,%zu,", row, pes, bytes);
-    if (is_simulated())
-        puts("not measured,");
-    else if (copy > 0)
-        printf("%.4f,%.2f\n", microseconds, copy / microseconds);
-    else
-        printf("%.4f,\n", microseconds);
+    if (is_simulated()) {
+        puts("not measured,,");
+        return;
+    }
+    printf("%.4f,", microseconds);
+    if (copy > 0)
+        printf("%.3f", copy / microseconds);
+    putchar(',');
+    if (bus_bytes > 0)
+        printf("%.4g", bus_bytes / microseconds / 1e3);
+    putchar('\n');
 }
 
 #endif
