@@ -70,6 +70,9 @@ function(_gshmem_add_job launcher pes path ucx seed profile)
     else()
       list(APPEND options --gpu auto)
     endif()
+    if(arg_NEEDS_HARDWARE)
+      list(APPEND options --needs-hardware yes)
+    endif()
   endif()
 
   add_test(NAME ${name} COMMAND
@@ -88,7 +91,7 @@ macro(_gshmem_default variable)
 endmacro()
 
 function(gshmem_add_job_test)
-  cmake_parse_arguments(PARSE_ARGV 0 arg "GPU;SIMULATOR" "NAME;TARGET;EXPECT_STATUS;TIMEOUT"
+  cmake_parse_arguments(PARSE_ARGV 0 arg "GPU;SIMULATOR;NEEDS_HARDWARE" "NAME;TARGET;EXPECT_STATUS;TIMEOUT"
     "COMMAND;PES;NODES;PATHS;UCX;LAUNCHERS;SEEDS;PROFILES;ARGS;ENV;EXPECT_OUTPUT;REJECT_OUTPUT;LABELS")
   if(DEFINED arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "gshmem_add_job_test: unknown arguments: ${arg_UNPARSED_ARGUMENTS}")

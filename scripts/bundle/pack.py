@@ -1,10 +1,11 @@
-"""Lays out the GPU bundle: pack.py BUILD OSHRUN FOLDER.
+"""Lays out the GPU bundle: pack.py BUILD OSHRUN FOLDER [REGEX of the tests to take].
 
 FOLDER/run        the one command
-FOLDER/jobs       CTest's tests labelled gpu, example or bench, as calls of run's `job` function
+FOLDER/jobs.*     CTest's tests labelled gpu, example or bench, as calls of run's functions
 FOLDER/source     the files of the checkout that those name, at their usual places
 FOLDER/build      likewise for the build
-FOLDER/runtime    the launcher, PMIx, UCX, cudart and what they link
+FOLDER/include    gshmem's headers, for the node's compiler
+FOLDER/runtime    the library, the launcher, PMIx, UCX, cudart and what they link
 """
 
 from __future__ import annotations
@@ -23,6 +24,8 @@ from typing import Any
 
 SOURCE = Path(__file__).resolve().parents[2]
 LABELS = {"gpu", "example", "bench"}
+# run starts these itself, first, and keeps their figures.
+BENCHMARKS = re.compile(r"bench\.gpu\.(one_process\.)?none\..*")
 # The node's own: the driver must match its kernel, and the others its loader.
 NODE_LIBRARIES = re.compile(r"(ld-.*|lib(c|m|dl|rt|util|resolv|pthread|stdc\+\+|gcc_s|cuda))\.so")
 # The parts of Open MPI 4 that start processes on one node.
@@ -65,6 +68,10 @@ class Job:
     folder: str
     command: list[str]
 
+    @property
+    def has_launcher(self) -> bool:
+        return ".none.n1." not in self.name
+
     def identity(self) -> tuple[str, ...]:
         """Equal for tests that differ only in what the simulator reads."""
         return (*(s for s in self.environment if not s.startswith("GPUSIM_")), *self.command)
@@ -77,6 +84,7 @@ def job_from(test: dict[str, Any]) -> Job | None:
         not labels & LABELS
         or labels & {"simulator", "cluster", "mpi"}
         or properties.get("DISABLED")
+        or BENCHMARKS.fullmatch(test["name"])
     ):
         return None
     if "command" not in test:
@@ -97,17 +105,17 @@ def job_from(test: dict[str, Any]) -> Job | None:
     )
 
 
-def select_jobs(build: Path) -> list[Job]:
+def select_jobs(build: Path, only: str) -> list[Job]:
     """Returns a variant of every program before a second of any, in case time runs out."""
-    listing = json.loads(output_of("ctest", "--test-dir", build, "--show-only=json-v1"))
+    listing = json.loads(output_of("ctest", "--test-dir", build, "--show-only=json-v1", "-R", only))
     distinct: dict[tuple[str, ...], Job] = {}
     for job in filter(None, map(job_from, listing["tests"])):
         distinct.setdefault(job.identity(), job)
 
-    variants: Counter[str] = Counter()
+    variants: Counter[tuple[str, bool]] = Counter()
     turn = {}
     for job in distinct.values():
-        family = re.sub(r"\.(oshrun|none)\.n\d+\..*", "", job.name)
+        family = re.sub(r"\.(oshrun|none)\.n\d+\..*", "", job.name), job.has_launcher
         turn[job.identity()] = variants[family]
         variants[family] += 1
     return sorted(distinct.values(), key=lambda job: turn[job.identity()])
@@ -153,26 +161,47 @@ class Bundle:
             if part or len(parts) == 1
         )
 
-    def write_jobs(self, jobs: list[Job]) -> None:
+    def write_jobs(self, file: str, function: str, jobs: list[Job]) -> None:
         lines = []
         for job in jobs:
             folder = self.place_of(Path(job.folder))
             if folder:
                 folder.mkdir(parents=True, exist_ok=True)
             words = [job.name, str(job.seconds), job.folder, *job.environment, *job.command]
-            lines.append("job " + " ".join(map(self.relocate, words)) + "\n")
-        (self.folder / "jobs").write_text("".join(lines))
+            lines.append(f"{function} " + " ".join(map(self.relocate, words)) + "\n")
+        (self.folder / file).write_text("".join(lines))
 
     def carry_product(self, build: Path) -> None:
         """Takes what is loaded by name at run time, and so shows in no command."""
         for file in (SOURCE / "tests/launch").glob("*.sh"):
             self.carry(file)
         self.carry(SOURCE / "tests/launch/run")
-        self.carry(build / "bin/gshmem-info")
+        for program in ("gshmem-info", "gshmem-bench-gpu", "gshmem-bench-one-process"):
+            self.carry(build / "bin" / program)
         for module in (build / "lib/gshmem").glob("*.so"):
             self.carry(module, self.runtime / "lib/gshmem" / module.name)
         for library in (build / "tests/gpusim").glob("*.so*"):
             self.carry(library)
+
+    def carry_sources(self, build: Path) -> None:
+        """Takes what the node's nvcc needs, and the parts of run."""
+        include = self.folder / "include"
+        for tree in (SOURCE / "include", build / "include"):
+            shutil.copytree(
+                tree, include, dirs_exist_ok=True, ignore=shutil.ignore_patterns("*.in")
+            )
+        shutil.copytree(SOURCE / "kernels/gshmem", include / "gshmem", dirs_exist_ok=True)
+        # A linker script, since some tools refuse to unpack links.
+        (self.runtime / "lib/libgshmem.so").write_text("INPUT(libgshmem.so.0)\n")
+        for pattern in (
+            "bench/gpu/bench.cu",
+            "bench/gpu/*.cuh",
+            "examples/ring_gpu.cu",
+            "scripts/bundle/targets.py",
+            "scripts/bundle/with_nvcc.sh",
+        ):
+            for file in SOURCE.glob(pattern):
+                self.carry(file)
 
     def carry_launcher(self, oshrun: Path) -> None:
         info = output_of(oshrun.with_name("ompi_info"), "--path", "all", "--parsable")
@@ -216,13 +245,15 @@ class Bundle:
 
 
 def main() -> None:
-    build, oshrun, folder = map(Path, sys.argv[1:])
-    jobs = select_jobs(build)
+    build, oshrun, folder = map(Path, sys.argv[1:4])
+    jobs = select_jobs(build, "".join(sys.argv[4:]) or ".")
     bundle = Bundle(build, folder)
     bundle.carry(SOURCE / "scripts/bundle/run", folder / "run")
     bundle.carry(SOURCE / "LICENSE", folder / "LICENSE")
-    bundle.write_jobs(jobs)
+    bundle.write_jobs("jobs.one_pe", "one_pe_job", [job for job in jobs if not job.has_launcher])
+    bundle.write_jobs("jobs.several_pes", "job", [job for job in jobs if job.has_launcher])
     bundle.carry_product(build)
+    bundle.carry_sources(build)
     bundle.carry_launcher(oshrun)
     bundle.carry_ip()
     bundle.describe(build)

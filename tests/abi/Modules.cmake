@@ -62,7 +62,7 @@ string(REPLACE ";" . unchecked "${unchecked}")
 
 module_job(fatbin p2p_only.fatbin ARGS the_image_is_served GPU)
 module_job(rdc rdc.ptx ARGS the_image_is_served GPU PATHS ucx)
-module_job(cubin linked.cubin ARGS machine_code_is_served ${alone})
+module_job(cubin linked.cubin ARGS the_image_is_served ${alone} NEEDS_HARDWARE)
 module_job(checked checked.ptx ARGS the_image_is_served ${alone} ENV GSHMEM_CHECK=1)
 module_job(unchecked checked.ptx ARGS the_image_is_refused ${alone}
   EXPECT_OUTPUT "${refusal} ${unchecked}")

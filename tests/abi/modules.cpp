@@ -87,14 +87,6 @@ TEST(the_image_is_refused)
     check_refused(load(image()));
 }
 
-TEST(machine_code_is_served)
-{
-    CUmodule module;
-    if (DRIVER(cuModuleLoadData)(&module, image().c_str()) == CUDA_ERROR_NO_BINARY_FOR_GPU)
-        SKIP("this device, or the simulator, cannot run the cubin");
-    check_served(load(image()));
-}
-
 TEST(older_levels_are_served_and_newer_ones_refused)
 {
     check_served(load_as(GSHMEMI_DEVICE_ABI, GSHMEMI_DEVICE_FEATURES - 1));

@@ -28,6 +28,22 @@ endfunction()
 linking_test(linking 0)
 linking_test(linking_rdc 1)
 
+# The same objects, each with its own copy of the static runtime. That is nvcc's default, and the
+# simulator cannot replace it.
+add_executable(gpu_linking_static $<TARGET_OBJECTS:gpu_linking>)
+foreach(part IN ITEMS linked late)
+  add_library(gpu_linking_static_${part} SHARED $<TARGET_OBJECTS:gpu_linking_${part}>)
+endforeach()
+foreach(target IN ITEMS gpu_linking_static gpu_linking_static_linked gpu_linking_static_late)
+  set_target_properties(${target} PROPERTIES LINKER_LANGUAGE CXX)
+  target_link_libraries(${target} PRIVATE gshmem::gshmem CUDA::cudart_static)
+  target_link_options(${target} PRIVATE LINKER:--enable-new-dtags)
+endforeach()
+target_link_libraries(gpu_linking_static PRIVATE gpu_linking_static_linked)
+add_dependencies(gpu_linking_static gpu_linking_static_late)
+gpu_job(static_runtime linking_static NEEDS_HARDWARE LAUNCHERS none oshrun
+  ENV "TEST_LIBRARY=$<TARGET_FILE:gpu_linking_static_late>")
+
 set(part_source "${CMAKE_CURRENT_SOURCE_DIR}/linked_part.cu")
 set(includes "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}/kernels"
   "${PROJECT_BINARY_DIR}/include")
