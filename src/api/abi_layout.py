@@ -91,7 +91,10 @@ class DebugInfo:
 
     def fields_of(self, struct: Entry, base: int = 0) -> Iterator[tuple[str, int, int]]:
         """Name, offset and size, also of the fields of a nested struct that has no name."""
-        for member in (child for child in struct.children if child.tag == "member"):
+        for member in struct.children:
+            # Reserved space is there to be given up.
+            if member.tag != "member" or member.name.startswith("reserved"):
+                continue
             if "bit_size" in member.attributes:
                 raise SystemExit(f"{member.name} is a bit-field, whose place compilers may choose")
             offset = base + member.number("data_member_location")
@@ -124,7 +127,7 @@ def _quantity(kind: str, name: str, number: int) -> str:
 
 
 def _macros(definitions: str) -> Iterator[str]:
-    for name, text in sorted(re.findall(r"(?m)^#define (GSHMEMI?_\w+)(.*\S)", definitions)):
+    for name, text in sorted(re.findall(r"(?m)^#define (GSHMEMI?_\w+)\b(.*\S)", definitions)):
         if not OTHER_MACROS.fullmatch(name):
             yield f"MACRO({name}, {json.dumps(text.replace(' ', ''))})"
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include <gshmem/common.h>
+#include <gshmem/abi/module.h>
 
 #include "base/settings.h"
 #include "heap/control.h"
@@ -47,6 +47,7 @@ void gshmemi_report_library(FILE *out)
     fprintf(out, "\nBuild:\n  %s\n  PMIx\n  UCX, as a module (%s%s)\n", GSH_BUILD_CUDA,
             gsh_network ? "loaded: " : "not needed by this job",
             gsh_network ? gsh_network->version() : "");
+    fprintf(out, "  Device ABI %d, level %d\n", GSHMEMI_DEVICE_ABI, GSHMEMI_DEVICE_FEATURES);
     fprintf(out, "\nGPUs:\n");
     print_gpus(out);
     fprintf(out, "\nSettings:\n");

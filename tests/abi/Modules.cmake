@@ -100,4 +100,5 @@ set(preloaded COMMAND env "LD_PRELOAD=$<TARGET_FILE:abi_library_abi_3>")
 gshmem_add_job_test(NAME abi.modules.at_start ${preloaded} $<TARGET_FILE:abi_modules> ${alone}
   EXPECT_STATUS 1 EXPECT_OUTPUT "^gshmem: PE 0: gshmem_init: the CUDA code in .* compiled ${abi_3}")
 gshmem_add_job_test(NAME abi.modules.without_a_gpu ${preloaded} $<TARGET_FILE:gshmem-info>
-  LAUNCHERS none ENV GSHMEM_GPU=off REJECT_OUTPUT "was compiled")
+  LAUNCHERS none ENV GSHMEM_GPU=off EXPECT_OUTPUT "Device ABI 4, level [1-9]"
+  REJECT_OUTPUT "was compiled")

@@ -49,6 +49,12 @@ expect --expect "recorded as level $((level + 1))" -- "${layout[@]}" add
 expect --expect "are as recorded" -- "${layout[@]}" check
 expect --expect "FEATURES $((level + 1))$" --expect "X\($((level + 1))\)$" -- cat $abi/features.h
 
+echo "Reserved space can be used"
+echo 'struct gshmemi_novel { int used, reserved[3]; };' >$abi/novel.h
+expect -- "${layout[@]}" add
+echo 'struct gshmemi_novel { int used, more, reserved[2]; };' >$abi/novel.h
+expect --expect "^1 facts recorded" -- "${layout[@]}" add
+
 echo "A lost routine or export is named"
 cp "$root/src/api/types.ini" src/api
 expect --status 1 --expect "tables have lost gshmem_novel_" -- "$python" -B src/api/generate.py build
