@@ -109,23 +109,23 @@ static void clear_refused_copies(void)
     }
 }
 
-void gshmemi_register_module(const struct gshmemi_module *info, void *(*locate)(void))
+void gshmemi_register_module(const struct gshmemi_module *module, void *(*locate)(void))
 {
-    struct module *module = gsh_xmalloc(sizeof *module);
-    *module = (struct module){.info = *info, .locate = locate};
+    struct module *entry = gsh_xmalloc(sizeof *entry);
+    *entry = (struct module){.info = *module, .locate = locate};
     /* Before the lock: dladdr takes the loader's, which another constructor may be holding. */
     Dl_info place;
     bool is_named = dladdr((void *)locate, &place) && place.dli_fname && place.dli_fname[0];
-    snprintf(module->file, sizeof module->file, "%s", is_named ? place.dli_fname : "this program");
-    if (info->abi == GSHMEMI_DEVICE_ABI && (info->flags & GSHMEMI_MODULE_CHECKS))
+    snprintf(entry->file, sizeof entry->file, "%s", is_named ? place.dli_fname : "this program");
+    if (module->abi == GSHMEMI_DEVICE_ABI && (module->flags & GSHMEMI_MODULE_CHECKS))
         gsh_blocks_record_all();
 
     pthread_mutex_lock(&lock);
-    module->next = modules;
-    modules = module;
+    entry->next = modules;
+    modules = entry;
     if (current.n_pes > 0) {
         /* Its kernels may be launched before any call can fail, and they cannot say why they do. */
-        report_refusal(NULL, module);
+        report_refusal(NULL, entry);
         fill_new_copies();
         clear_refused_copies();
     }

@@ -21,7 +21,7 @@ list(TRANSFORM includes PREPEND -I)
 file(GLOB headers CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/include/gshmem/abi/*.h")
 list(TRANSFORM headers PREPEND --pre-include= OUTPUT_VARIABLE every_header)
 add_test(NAME abi.layout.cuda COMMAND "${CMAKE_CUDA_COMPILER}" ${includes} ${every_header}
-  -DGSHMEMI_LIBRARY -c "${CMAKE_CURRENT_SOURCE_DIR}/layout.cu" -o layout.o)
+  -DGSHMEMI_LIBRARY -x cu -c "${CMAKE_CURRENT_SOURCE_DIR}/layout.cuh" -o layout.o)
 
 function(host_side name source)
   gshmem_add_cuda_executable(${name} ${source})

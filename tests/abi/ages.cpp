@@ -94,8 +94,8 @@ static void check_collective(caller who, aged_collective which, gshmem_team_t te
 
 TEST(the_two_sets_of_kernels_come_from_different_headers)
 {
-    CHECK_EQ(strcmp(oldest_kernels.release, "oldest"), 0);
-    CHECK_EQ(strcmp(current_kernels.release, GSHMEM_RELEASE), 0);
+    CHECK(strcmp(oldest_kernels.release, "oldest") == 0);
+    CHECK(strcmp(current_kernels.release, GSHMEM_RELEASE) == 0);
 }
 
 /* The counts reach each algorithm that a kernel can choose. */

@@ -35,7 +35,7 @@ static std::string variable_in(CUmodule module, const char *name, CUdeviceptr *a
     size_t bytes;
     CHECK_EQ(DRIVER(cuModuleGetGlobal)(&found, &bytes, module, name), 0);
     std::string value(bytes, '\0');
-    CHECK_EQ(DRIVER(cuMemcpyDtoH)(value.data(), found, bytes), 0);
+    CHECK_EQ(DRIVER(cuMemcpyDtoH)(&value[0], found, bytes), 0);
     if (address)
         *address = found;
     return value;
