@@ -17,11 +17,15 @@ struct gsh_transfer_command {
     ptrdiff_t dest_pitch, source_pitch;
     size_t width, rows;
 
-    void *word; /* only in a launch of one block */
+    void *word;
     enum gshmemi_op op;
     unsigned word_width;
     uint64_t operand;
+    uint32_t *counter; /* of finished blocks, where there is a word and more than one block */
 };
+
+/* The shared memory of a block that makes bulk copies. */
+enum { GSH_BULK_BYTES = 32 << 10 };
 
 /* Waits for all words whose status is 0. */
 struct gsh_wait_command {

@@ -7,6 +7,7 @@
 #include <gshmem/device/rma/transfer.cuh>
 #include <gshmem/device/rma/wait.cuh>
 
+#include "bulk_pipeline.cuh"
 #include "commands.h"
 #include "grid_scope.cuh"
 
@@ -41,9 +42,38 @@ GSHMEMI_INLINE void move_commanded_rows(const gsh_transfer_command &command)
                               command.source_pitch, command.width, command.rows, command.pe);
 }
 
+/* A release and an acquire within the GPU, so the last block has seen what all others did. The
+ * counter wraps to zero. */
+GSHMEMI_INLINE bool finishes_last(uint32_t *counter)
+{
+    uint32_t earlier;
+    asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;"
+                 : "=r"(earlier)
+                 : GSHMEMI_AT(counter), "r"(gridDim.x - 1)
+                 : "memory");
+    return earlier == gridDim.x - 1;
+}
+
+/* Fences are cumulative, so the last block's quiet completes the whole grid's transfer. It also
+ * covers the program's earlier kernels, and is the release before a signal. No block waits for
+ * another, so any number of them may be resident. */
+GSHMEMI_INLINE void complete_transfer(const gsh_transfer_command &command)
+{
+    __syncthreads();
+    if (threadIdx.x != 0 || (command.counter && !finishes_last(command.counter)))
+        return;
+    quiet<thread_scope>(command.call, GSHMEM_CTX_DEFAULT);
+    if (command.word) {
+        update_bits(command.call, command.op, command.word, command.word_width, command.operand,
+                    command.pe);
+        drain_rings();
+    }
+}
+
 GSHMEMI_END
 
-extern "C" __global__ void gshmemi_transfer(gsh_transfer_command command)
+/* A bound of 1,024 threads holds a kernel to 64 registers. */
+extern "C" __global__ void __launch_bounds__(1024) gshmemi_transfer(gsh_transfer_command command)
 {
     using namespace gshmemi;
     if (command.host_buffer)
@@ -52,16 +82,22 @@ extern "C" __global__ void gshmemi_transfer(gsh_transfer_command command)
         move_commanded_rows<GSHMEMI_OP_PUT>(command);
     else
         move_commanded_rows<GSHMEMI_OP_GET>(command);
-    /* It also covers the program's earlier kernels, and is the release before a signal. */
-    quiet<block_scope>(command.call, GSHMEM_CTX_DEFAULT);
-    if (command.word && threadIdx.x == 0) {
-        update_bits(command.call, command.op, command.word, command.word_width, command.operand,
-                    command.pe);
-        drain_rings();
-    }
+    complete_transfer(command);
 }
 
-extern "C" __global__ void gshmemi_wait(gsh_wait_command command)
+/* For one row of a mapped PE, on sm_90 and later. */
+extern "C" __global__ void __launch_bounds__(1024)
+    gshmemi_bulk_transfer(gsh_transfer_command command)
+{
+    using namespace gshmemi;
+    bool puts = command.direction == GSHMEMI_OP_PUT;
+    char *remote = mapped_view(puts ? command.dest : command.source, command.pe);
+    copy_through_shared(puts ? remote : command.dest, puts ? command.source : remote,
+                        command.width);
+    complete_transfer(command);
+}
+
+extern "C" __global__ void __launch_bounds__(1024) gshmemi_wait(gsh_wait_command command)
 {
     using namespace gshmemi;
     unsigned width = abs(command.type);

@@ -33,7 +33,8 @@ add_library(gshmem SHARED
   rma/kernel_errors.c rma/kernel_notes.c
   rma/keys.c rma/link.c rma/lock.c rma/mailbox.c rma/network.c
   rma/origin.c rma/pipe.c rma/port.c rma/progress.c rma/proxy.c rma/remote.c rma/rows.c rma/staging.c
-  rma/stream.c rma/stream_pipe.c rma/strided.c rma/target.c rma/transfer.c
+  rma/stream.c rma/stream_counters.c rma/stream_engines.c
+  rma/stream_pipe.c rma/strided.c rma/target.c rma/transfer.c
   coll/active_set.c coll/algorithms.c coll/alltoall.c coll/broadcast.c coll/call.c coll/channel.c
   coll/coll.c coll/collect.c coll/combine.c coll/context.c coll/deliver.c coll/diagnosis.c
   coll/eager.c coll/gpu_algorithms.c coll/gpu_teams.c coll/group.c coll/layout.c coll/meeting.c coll/on_gpu.c coll/operands.c
@@ -77,7 +78,7 @@ if(GSHMEM_HAVE_CUDA)
   include(../kernels/Embed.cmake)
   gshmem_embed_kernels(kernels_source ${public_includes})
   target_sources(gshmem PRIVATE base/cuda_driver.c base/gpu_cuda.c base/gpu_multicast.c
-    base/nvml.c "${kernels_source}")
+    base/gpu_streams.c base/nvml.c "${kernels_source}")
   target_include_directories(gshmem SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
   set(cuda_feature "CUDA ${CUDAToolkit_VERSION}")
 else()

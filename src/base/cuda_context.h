@@ -16,5 +16,6 @@ void gsh_cuda_leave(const CUstreamCaptureMode *saved);
         gsh_cuda_enter()
 
 extern GSH_HIDDEN const struct gsh_gpu_multicast gsh_cuda_multicast;
+extern GSH_HIDDEN const struct gsh_gpu_streams gsh_cuda_streams;
 
 #endif

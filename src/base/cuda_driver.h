@@ -49,6 +49,8 @@
     X(cuMemcpyAsync)                                                                               \
     X(cuMemcpy2DAsync)                                                                             \
     X(cuMemsetD8Async)                                                                             \
+    X(cuStreamGetId)                                                                               \
+    X(cuStreamWriteValue32)                                                                        \
     X(cuStreamWriteValue64)                                                                        \
     X(cuStreamCreateWithPriority)                                                                  \
     X(cuStreamDestroy)                                                                             \

@@ -22,6 +22,7 @@ enum gsh_memory_kind { GSH_PAGEABLE, GSH_PINNED, GSH_DEVICE };
 enum gsh_gpu_kernel {
     GSH_KERNEL_SERVE_INBOX,
     GSH_KERNEL_TRANSFER,
+    GSH_KERNEL_BULK_TRANSFER,
     GSH_KERNEL_WAIT,
     GSH_KERNEL_PIPE,
     GSH_KERNEL_COLLECTIVE,
@@ -47,6 +48,15 @@ struct gsh_gpu_multicast {
     /* `memory` is where one of this GPU's chunks is mapped. */
     const char *(*bind)(gsh_gpu_chunk object, size_t offset, char *memory, size_t bytes);
     void (*unbind)(gsh_gpu_chunk object, size_t offset, size_t bytes);
+};
+
+/* On a stream of the program's, without waiting and without a kernel. */
+struct gsh_gpu_streams {
+    /* Gives a number that no other stream of the process ever has. False during a capture. */
+    bool (*identify)(struct CUstream_st *stream, unsigned long long *id);
+    const char *(*copy)(void *dest, const void *source, size_t bytes, struct CUstream_st *stream);
+    /* Of 4 or 8 bytes, after a system-wide fence. */
+    const char *(*write)(void *word, uint64_t value, unsigned width, struct CUstream_st *stream);
 };
 
 struct gsh_gpu {
@@ -90,6 +100,7 @@ struct gsh_gpu {
     const char *(*check_stream)(struct CUstream_st *stream);
     const char *(*launch)(enum gsh_gpu_kernel kernel, unsigned blocks, unsigned threads,
                           void **arguments, struct CUstream_st *stream);
+    const struct gsh_gpu_streams *streams;
 
     /* Finds a variable in a module, or with NULL in the library's own kernels. */
     const char *(*find_symbol)(struct CUmod_st *module, const char *name, void **address,

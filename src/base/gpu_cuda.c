@@ -12,6 +12,7 @@ extern const unsigned long long gsh_kernels_image[];
 static const char *const kernel_names[GSH_KERNEL_COUNT] = {
     [GSH_KERNEL_SERVE_INBOX] = "gshmemi_serve_inbox",
     [GSH_KERNEL_TRANSFER] = "gshmemi_transfer",
+    [GSH_KERNEL_BULK_TRANSFER] = "gshmemi_bulk_transfer",
     [GSH_KERNEL_WAIT] = "gshmemi_wait",
     [GSH_KERNEL_PIPE] = "gshmemi_pipe",
     [GSH_KERNEL_COLLECTIVE] = "gshmemi_collective",
@@ -382,6 +383,7 @@ void gsh_gpu_attach(const char *call, int local_rank)
         .run = run,
         .check_stream = check_stream,
         .launch = launch,
+        .streams = &gsh_cuda_streams,
         .find_symbol = find_symbol,
         .call_in_context = call_in_context,
         .synchronize = synchronize,

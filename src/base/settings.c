@@ -115,6 +115,15 @@ static const char *parse_size(const char *text, void *value)
     return NULL;
 }
 
+static const char *parse_threshold(const char *text, void *value)
+{
+    bool on;
+    if (parse_flag(text, &on) != NULL)
+        return parse_size(text, value) ? "on, off, or the smallest size, such as 64K" : NULL;
+    *(size_t *)value = on ? 0 : SIZE_MAX;
+    return NULL;
+}
+
 static const char *parse_seconds(const char *text, void *value)
 {
     long double seconds = 0;
@@ -219,7 +228,10 @@ static void spell(const struct setting *setting, char text[VALUE_BYTES])
         snprintf(text, VALUE_BYTES, "%s", modes[*(const gsh_setting_mode *)value]);
     else if (setting->parse == parse_multicast)
         snprintf(text, VALUE_BYTES, "%s", multicasts[*(const gsh_setting_multicast *)value]);
-    else if (setting->parse == parse_size && *(const size_t *)value != SIZE_MAX)
+    else if (setting->parse == parse_threshold && *(const size_t *)value % SIZE_MAX == 0)
+        snprintf(text, VALUE_BYTES, "%s", *(const size_t *)value ? "off" : "on");
+    else if ((setting->parse == parse_size || setting->parse == parse_threshold) &&
+             *(const size_t *)value != SIZE_MAX)
         snprintf(text, VALUE_BYTES, "%zu", *(const size_t *)value);
     else if (setting->parse == parse_seconds && *(const double *)value > 0)
         snprintf(text, VALUE_BYTES, "%g", *(const double *)value);

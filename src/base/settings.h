@@ -9,6 +9,7 @@
 typedef bool gsh_setting_presence; /* set to anything */
 typedef bool gsh_setting_flag;
 typedef size_t gsh_setting_size;      /* SIZE_MAX when unset */
+typedef size_t gsh_setting_threshold; /* 0 when on, SIZE_MAX when off */
 typedef double gsh_setting_seconds;   /* 0 when unset */
 typedef int gsh_setting_count;        /* 0 when unset */
 typedef const char *gsh_setting_text; /* trimmed, in the user's letter case; NULL when unset */

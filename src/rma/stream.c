@@ -4,10 +4,7 @@
 
 #include "base/error.h"
 #include "rma/atomic.h"
-
-/* Each thread gets a few 16-byte accesses, and each multiprocessor a few blocks. */
-#define BYTES_PER_BLOCK (32 * GSH_KIB)
-enum { BLOCKS_PER_MULTIPROCESSOR = 4 };
+#include "rma/stream_engines.h"
 
 int gsh_stream_check_gpu(const char *call)
 {
@@ -25,12 +22,6 @@ int gsh_stream_check(struct gsh_stream_call call)
     return failure ? gsh_error(GSHMEM_ERR_INVALID, call.name, "stream %p is not usable: %s",
                                (void *)call.stream, failure)
                    : status;
-}
-
-unsigned gsh_stream_blocks_for(size_t bytes)
-{
-    size_t most = (size_t)gsh_gpu->info.multiprocessors * BLOCKS_PER_MULTIPROCESSOR;
-    return (unsigned)gsh_min(gsh_max(bytes / BYTES_PER_BLOCK, 1), most);
 }
 
 int gsh_stream_launch(struct gsh_stream_call call, bool is_first, enum gsh_gpu_kernel kernel,
@@ -61,7 +52,6 @@ static int add_rows(const char *call, struct gsh_transfer_command *command, void
     int status = gsh_check_rows(call, put, dest, source, strides, &rows);
     if (status != 0)
         return status;
-    command->host_buffer = gsh_gpu->memory_at(put ? source : dest) == GSH_PAGEABLE;
     command->dest = rows.dest;
     command->source = rows.source;
     command->dest_pitch = rows.dest_pitch;
@@ -84,22 +74,8 @@ static int add_word(const char *call, struct gsh_transfer_command *command, cons
 
 static int enqueue(struct gsh_stream_call call, struct gsh_transfer_command command)
 {
-    command.call = call.number;
-    unsigned blocks =
-        command.host_buffer ? 1 : gsh_stream_blocks_for(gsh_product(command.width, command.rows));
-    if (blocks == 1)
-        return gsh_stream_launch(call, true, GSH_KERNEL_TRANSFER, 1,
-                                 command.rows ? GSH_GRID_THREADS : 1, &command);
-
-    /* The signal has to wait for all blocks, so it gets a launch of its own. */
-    struct gsh_transfer_command signal = command;
-    signal.rows = 0;
-    command.word = NULL;
-    int status =
-        gsh_stream_launch(call, true, GSH_KERNEL_TRANSFER, blocks, GSH_GRID_THREADS, &command);
-    if (status != 0 || !signal.word)
-        return status;
-    return gsh_stream_launch(call, false, GSH_KERNEL_TRANSFER, 1, 1, &signal);
+    const void *local = command.direction == GSHMEMI_OP_PUT ? command.source : command.dest;
+    return gsh_stream_enqueue(call, command, command.rows ? gsh_gpu->memory_at(local) : GSH_DEVICE);
 }
 
 int gsh_stream_transfer(struct gsh_stream_call call, enum gshmemi_op direction, void *dest,

@@ -1,4 +1,4 @@
-/* One-sided calls on CUDA streams. Each checks its arguments, enqueues the library's kernels and
+/* One-sided calls on CUDA streams. Each checks its arguments, enqueues its work and
  * returns, so it can be captured in a graph. On a mistake it prints the cause, enqueues nothing and
  * returns a status. The local side may be any memory; it is used when the stream gets there. */
 #ifndef GSH_RMA_STREAM_H
@@ -25,9 +25,8 @@ struct gsh_stream_call {
 int gsh_stream_check_gpu(const char *call);
 int gsh_stream_check(struct gsh_stream_call call);
 
-/* Enough blocks of GSH_GRID_THREADS to move this much quickly. 1 for little. */
+/* The threads of a block that moves data. */
 enum { GSH_GRID_THREADS = 256 };
-unsigned gsh_stream_blocks_for(size_t bytes);
 
 /* A failure after the first launch of a call would leave it half done, and ends the job. */
 int gsh_stream_launch(struct gsh_stream_call call, bool is_first, enum gsh_gpu_kernel kernel,

@@ -16,6 +16,7 @@
 #include "rma/inbox.h"
 #include "rma/progress.h"
 #include "rma/staging.h"
+#include "rma/stream_counters.h"
 #include "rma/stream_pipe.h"
 #include "runtime/lifecycle.h"
 #include "runtime/memory.h"
@@ -61,9 +62,14 @@ static size_t multicast_offset(void)
     return teams_offset() + gsh_gpu_teams_bytes();
 }
 
-static size_t peer_table_offset(void)
+static size_t counters_offset(void)
 {
     return multicast_offset() + sizeof(struct gshmemi_multicast);
+}
+
+static size_t peer_table_offset(void)
+{
+    return counters_offset() + GSH_STREAM_COUNTERS * sizeof(uint32_t);
 }
 
 static size_t node_table_offset(void)
@@ -167,6 +173,7 @@ static void open_heap(const char *call, size_t end)
     warn_of_staging(call);
     write_tables(heap);
     gsh_multicast_open(call, (struct gshmemi_multicast *)(heap->base + multicast_offset()));
+    gsh_stream_counters_open((uint32_t *)(heap->base + counters_offset()));
     gsh_stream_pipes_open(heap->base + pipes_offset());
     pinned = gsh_gpu->pin(sizeof *pinned + GSH_INBOX_PAYLOAD_BYTES);
     gsh_staging_open();

@@ -39,6 +39,41 @@ multicast_failure(2 cuMulticastBindAddr:2 start)
 gshmem_add_job_test(NAME gpu.multicast.bad_setting TARGET gshmem-info LAUNCHERS none
   ENV GSHMEM_MULTICAST=maybe EXPECT_STATUS 1 EXPECT_OUTPUT "GSHMEM_MULTICAST.*on, off or float")
 
+# The first three tests hold for any engine. The others count what the simulator's meter sees.
+gpu_program(engines)
+if(TARGET gpu_engines)
+  target_link_libraries(gpu_engines PRIVATE ${CMAKE_DL_LIBS})
+endif()
+set(any_engine engines ARGS transfers_move_exactly_their_bytes
+  signals_follow_their_data_on_streams_and_in_graphs a_thread_puts_from_shared_memory)
+gpu_job(engines.kernel ${any_engine} signals_outlast_the_counters ENV GSHMEM_BULK_COPY=off)
+gpu_job(engines.bulk ${any_engine} ENV GSHMEM_BULK_COPY=on SEEDS 2)
+gpu_job(engines.copy ${any_engine} ENV GSHMEM_COPY_ENGINE=on SEEDS 3 REJECT_OUTPUT "^gshmem")
+simulated_job(engines.copy ${any_engine} ENV GSHMEM_COPY_ENGINE=4K PROFILES hostile)
+gpu_job(engines.unmapped ${any_engine} ENV GSHMEM_COPY_ENGINE=on GSHMEM_BULK_COPY=on PATHS ucx)
+# Start-up makes a few copies of its own.
+foreach(call IN ITEMS cuMemcpyAsync:30 cuStreamWriteValue64)
+  string(REGEX REPLACE ":.*" "" name ${call})
+  simulated_job(engines.failing.${name} ${any_engine}
+    ENV GSHMEM_COPY_ENGINE=on GSHMEM_MULTICAST=off GPUSIM_FAIL=${call}
+    EXPECT_OUTPUT "^gshmem: PE 0: .*${name}.*using a kernel")
+endforeach()
+
+# `shape` is part of the meter's line for a put of 1 MiB with a signal.
+function(engine_choice name shape)
+  simulated_job(engines.choice.${name} engines ARGS a_large_put_is_metered
+    ENV GPUSIM_SMS=132 GPUSIM_PEER_ATOMICS=1 ${ARGN}
+    EXPECT_OUTPUT "^cost put device=0 [^[:cntrl:]]*${shape}")
+endfunction()
+
+set(one_launch "launches=1 hops=0 reads=0 fences=1 pcie=0")
+engine_choice(default "${one_launch} grids=32x32 ")
+engine_choice(no_bulk "${one_launch} grids=64x256 " GSHMEM_BULK_COPY=off)
+engine_choice(old_gpu "${one_launch} grids=64x256 " GPUSIM_ARCHITECTURE=80)
+engine_choice(copy "grids=none .* copies=1 copy_bytes=1048576 stream_ops=1 " GSHMEM_COPY_ENGINE=1M)
+gshmem_add_job_test(NAME gpu.engines.bad_setting TARGET gshmem-info LAUNCHERS none
+  ENV GSHMEM_COPY_ENGINE=big EXPECT_STATUS 1 EXPECT_OUTPUT "GSHMEM_COPY_ENGINE.*smallest size")
+
 # Each PE sees one GPU, as under Slurm and Ray.
 function(hidden_job name program)
   cmake_parse_arguments(PARSE_ARGV 2 job "" "" ARGS)

@@ -1,29 +1,7 @@
 /* Calls on streams and in graphs. */
 #include "plans.cuh"
 #include "spans.cuh"
-
-#define ENQUEUE(routine, ...) CHECK_EQ(routine##_on_stream(__VA_ARGS__), 0)
-
-struct Stream {
-    cudaStream_t handle = nullptr;
-    explicit Stream(int priority = 0)
-    {
-        CUDA(cudaStreamCreateWithPriority(&handle, cudaStreamNonBlocking, priority));
-    }
-    Stream(const Stream &) = delete;
-    ~Stream() { CUDA(cudaStreamDestroy(handle)); }
-    operator cudaStream_t() const { return handle; }
-};
-
-template <class Enqueue>
-static cudaGraph_t capture(cudaStream_t stream, Enqueue enqueue)
-{
-    cudaGraph_t graph;
-    CUDA(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
-    enqueue();
-    CUDA(cudaStreamEndCapture(stream, &graph));
-    return graph;
-}
+#include "streams.cuh"
 
 TEST(transfers_take_every_kind_of_memory)
 {

@@ -124,10 +124,12 @@ Settings read_settings()
     read_visible_devices(result);
     result.memory = number("GPUSIM_MEMORY", u64{4} << 30, 1, u64{1} << 44);
     result.multiprocessors = static_cast<int>(number("GPUSIM_SMS", 4, 1, 256));
+    result.architecture = number("GPUSIM_ARCHITECTURE", 90, 75, 90);
     result.weak_memory = flag("GPUSIM_WEAK_MEMORY", true);
     result.peer_access = flag("GPUSIM_PEER_ACCESS", true);
     result.peer_atomics = flag("GPUSIM_PEER_ATOMICS", !hostile);
-    result.multicast = flag("GPUSIM_MULTICAST", result.peer_access && result.peer_atomics);
+    result.multicast = flag("GPUSIM_MULTICAST",
+                            result.architecture == 90 && result.peer_access && result.peer_atomics);
     result.isolated = flag("GPUSIM_ISOLATED", false);
     result.nvml = flag("GPUSIM_NVML", true);
     result.host_atomics = flag("GPUSIM_HOST_ATOMICS", !hostile);

@@ -80,6 +80,7 @@ struct Settings {
     int device_order[max_devices];
     u64 memory;
     int multiprocessors;
+    u32 architecture;
     bool weak_memory;
     bool peer_access;
     bool peer_atomics;

@@ -13,7 +13,8 @@ int attribute_value(CUdevice_attribute attribute, CUdevice device)
 #define CASE(name) case CU_DEVICE_ATTRIBUTE_##name
     // clang-format off
     switch (attribute) {
-    CASE(COMPUTE_CAPABILITY_MAJOR): return 9;
+    CASE(COMPUTE_CAPABILITY_MAJOR): return static_cast<int>(settings().architecture / 10);
+    CASE(COMPUTE_CAPABILITY_MINOR): return static_cast<int>(settings().architecture % 10);
     CASE(MULTIPROCESSOR_COUNT): return settings().multiprocessors;
     CASE(WARP_SIZE): return warp_size;
     CASE(MAX_THREADS_PER_BLOCK): CASE(MAX_BLOCK_DIM_X): CASE(MAX_BLOCK_DIM_Y): return 1024;
@@ -68,7 +69,7 @@ CUresult cuDeviceGetName(char *name, int length, CUdevice device)
     return api(__func__, [&] {
         check_device(device);
         require(name && length > 0);
-        std::snprintf(name, length, "gpusim (simulated sm_90)");
+        std::snprintf(name, length, "gpusim (simulated sm_%u)", settings().architecture);
     });
 }
 

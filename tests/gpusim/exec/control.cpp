@@ -184,9 +184,11 @@ Handler select_handler(std::string_view opcode, Instruction &i)
         i.role = opcode == "cvta" || opcode == "isspacep" ? Role::compute : Role::access;
         return handler;
     }
-    if (Handler handler = select_multimem(opcode, i)) {
-        i.role = Role::access;
-        return handler;
+    for (auto select : {select_multimem, select_bulk_copy}) {
+        if (Handler handler = select(opcode, i)) {
+            i.role = Role::access;
+            return handler;
+        }
     }
     for (auto select : {select_control, select_sync})
         if (Handler handler = select(opcode, i))
@@ -202,6 +204,9 @@ bool writes_first_operand(std::string_view opcode, const Instruction &i)
 {
     if (opcode == "bar" || opcode == "barrier")
         return i.has(Flag::red);
+    if (opcode.substr(0, 3) == "cp." || opcode.substr(0, 9) == "mbarrier.")
+        return opcode == "mbarrier.arrive" || opcode == "mbarrier.test_wait" ||
+               opcode == "mbarrier.try_wait";
     return opcode != "st" && opcode != "red" && opcode != "nanosleep" && opcode != "multimem.st" &&
            opcode != "multimem.red" && opcode.substr(0, 8) != "prefetch";
 }

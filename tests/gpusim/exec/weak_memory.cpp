@@ -348,6 +348,13 @@ bool release(Thread &thread, Scope scope)
     return true;
 }
 
+void commit_visible(Thread &thread)
+{
+    share_with_block(thread);
+    commit(thread.block->stores);
+    commit(device_of(thread).stores);
+}
+
 void acquire(Thread &thread, Scope scope)
 {
     // At device scope, only a release on this device can be the other half.

@@ -31,6 +31,8 @@ void prepare_atomic(Thread &thread, const Instruction &instruction, Access acces
 void acquire(Thread &thread, Scope scope);
 void share_with_warp(Thread &thread);
 void share_with_block(Thread &thread);
+// Writes out all that the thread sees, for an engine that reads only memory.
+void commit_visible(Thread &thread);
 
 void start_block(Block &block);
 void finish_block(Block &block);

@@ -15,7 +15,6 @@ constexpr u16 ptx_kind = 1;
 constexpr u16 cubin_kind = 2;
 constexpr u64 lz4_flag = 0x2000;
 constexpr u64 zstd_flag = 0x8000;
-constexpr u32 simulated_architecture = 90;
 
 struct Wrapper {
     u32 magic;
@@ -86,7 +85,7 @@ std::vector<const char *> entries_of(const void *binary, u16 kind)
 // The newest PTX that the simulated device could run or, failing that, the oldest.
 u32 preference(u32 architecture)
 {
-    return architecture <= simulated_architecture ? 10000 + architecture : 10000 - architecture;
+    return architecture <= settings().architecture ? 10000 + architecture : 10000 - architecture;
 }
 
 void add_best_ptx(const void *binary, Code &code)
@@ -105,7 +104,7 @@ void add_best_ptx(const void *binary, Code &code)
 void add_register_counts(const void *binary, Code &code)
 {
     for (const char *entry : entries_of(binary, cubin_kind))
-        if (read<Entry>(entry).architecture == simulated_architecture)
+        if (read<Entry>(entry).architecture == settings().architecture)
             code.registers = read_register_counts(payload_of(entry));
 }
 

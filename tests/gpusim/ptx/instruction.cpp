@@ -35,6 +35,7 @@ const std::unordered_map<std::string_view, Modifier> &modifier_table()
         {"global", Space::global}, {"const", Space::constant}, {"shared", Space::shared},
         {"shared::cta", Space::shared}, {"local", Space::local}, {"param", Space::param},
         {"param::entry", Space::param}, {"param::func", Space::param},
+        {"shared::cluster", Space::shared}, // a cluster is one block
 
         {"weak", Order::weak}, {"relaxed", Order::relaxed}, {"acquire", Order::acquire},
         {"release", Order::release}, {"acq_rel", Order::acq_rel}, {"sc", Order::acq_rel},
@@ -69,10 +70,13 @@ const std::unordered_map<std::string_view, Modifier> &modifier_table()
         {"finite", Flag::finite}, {"infinite", Flag::infinite}, {"number", Flag::number},
         {"notanumber", Flag::notanumber}, {"normal", Flag::normal},
         {"subnormal", Flag::subnormal}, {"abs", Flag::abs}, {"xorsign", Flag::xorsign},
-        {"acc::f32", Flag::acc_f32}, {"alias", Flag::alias},
+        {"acc::f32", Flag::acc_f32}, {"alias", Flag::alias}, {"async", Flag::async},
+        {"mbarrier::complete_tx::bytes", Flag::complete_tx}, {"expect_tx", Flag::expect_tx},
+        {"bulk_group", Flag::bulk_group}, {"read", Flag::read},
 
         {"approx", hint}, {"full", hint}, {"noftz", hint}, {"aligned", hint}, {"mmio", hint},
-        {"async", hint}, {"nc", hint}, {"ca", hint}, {"cg", hint}, {"cs", hint},
+        {"parity", hint}, {"mbarrier_init", hint},
+        {"nc", hint}, {"ca", hint}, {"cg", hint}, {"cs", hint},
         {"lu", hint}, {"cv", hint}, {"wb", hint}, {"wt", hint}, {"L1", hint}, {"L2", hint},
         {"L1::evict_normal", hint}, {"L1::evict_first", hint}, {"L1::evict_last", hint},
         {"L1::evict_unchanged", hint}, {"L1::no_allocate", hint}, {"L2::evict_last", hint},
@@ -126,8 +130,12 @@ Type parse_type(std::string_view name)
 
 std::string_view opcode_of(std::string_view word)
 {
+    for (std::string_view whole :
+         {"cp.async.bulk.commit_group", "cp.async.bulk.wait_group", "cp.async.bulk"})
+        if (word.substr(0, whole.size()) == whole)
+            return whole;
     size_t end = word.find('.');
-    if (word.substr(0, end) == "multimem")
+    if (word.substr(0, end) == "multimem" || word.substr(0, end) == "mbarrier")
         end = word.find('.', end + 1);
     return word.substr(0, end);
 }

@@ -94,6 +94,11 @@ enum class Flag : u8 {
     xorsign,
     acc_f32,
     alias,
+    async,
+    complete_tx,
+    expect_tx,
+    bulk_group,
+    read,
 };
 
 // For the cost meter, which runs some instructions on the side.

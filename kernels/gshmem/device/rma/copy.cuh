@@ -2,6 +2,7 @@
 #ifndef GSHMEM_DEVICE_COPY_CUH
 #define GSHMEM_DEVICE_COPY_CUH
 
+#include <gshmem/device/arch/bulk_copy.cuh>
 #include <gshmem/device/scope.cuh>
 
 GSHMEMI_BEGIN
@@ -61,9 +62,34 @@ GSHMEMI_INLINE void copy_apart(char *to, const char *from, Size bytes, unsigned 
         copy_words<Scope, uint32_t, InFlight>(to + head, from + head, body);
 }
 
+/* A lone thread hands a long copy out of shared memory to the bulk engine. That costs a fence and
+ * a round trip, as do about 500 stores; a warp or a block seldom has as many for each
+ * thread. Where the compiler knows that the source is not shared, this leaves no code. */
+template <class Scope>
+GSHMEMI_INLINE bool copy_in_bulk(void *, const void *, size_t)
+{
+    return false;
+}
+
+#ifndef GSHMEM_NO_BULK_COPY
+template <>
+GSHMEMI_INLINE bool copy_in_bulk<thread_scope>(void *dest, const void *source, size_t bytes)
+{
+    if (!has_bulk_copies || !__isShared(source) || !__isGlobal(dest) || bytes < 8192 ||
+        ((uintptr_t)dest | (uintptr_t)source | bytes) % 16 != 0)
+        return false;
+    fence_async_proxy();
+    begin_bulk_store(dest, source, (unsigned)bytes);
+    await_bulk_stores();
+    return true;
+}
+#endif
+
 template <class Scope>
 GSHMEMI_INLINE void copy(void *dest, const void *source, size_t bytes)
 {
+    if (copy_in_bulk<Scope>(dest, source, bytes))
+        return;
     copy_apart<Scope, 4>((char *)dest, (const char *)source, (int64_t)bytes,
                          (unsigned)((uintptr_t)dest ^ (uintptr_t)source));
 }
