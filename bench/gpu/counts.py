@@ -19,6 +19,8 @@ KIB = 1024
 # The grids are then those of an H100.
 MULTIPROCESSORS = 132
 SERVICE_DEVICES = 100
+# A simulated peer is slow, which must not make a short wait take the path of a lasting one.
+SHORT_WAITS = ["GSHMEM_KERNEL_SPINS=1000000000", "GPUSIM_CLOCK_DIVISOR=1000"]
 
 
 class Row(NamedTuple):
@@ -136,8 +138,7 @@ def measure(options: argparse.Namespace, rows: list[Row], gpus: int) -> Table:
             f"GPUSIM_COST_FILE={scratch}/meter",
             f"GPUSIM_DEVICES={gpus}",
             f"GPUSIM_SMS={options.sms}",
-            # A simulated peer is slow, which must not make a short wait count as a lasting one.
-            *([] if options.service else ["GSHMEM_KERNEL_SPINS=1000000000"]),
+            *([] if options.service else SHORT_WAITS),
             str(ROOT / "tests/launch/run"),
             *("-n", str(gpus), "--timeout", str(options.timeout), "--gpu", "simulator"),
             *("--simulator-dir", str(options.build / "tests/gpusim")),

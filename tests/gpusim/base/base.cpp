@@ -139,6 +139,7 @@ Settings read_settings()
     result.torn_copies = flag("GPUSIM_TORN_COPIES", hostile);
     result.stall_report = number("GPUSIM_REPORT_STALL", 0, 0, 86400) * 1000 * millisecond;
     read_failing_call(result);
+    result.clock_divisor = number("GPUSIM_CLOCK_DIVISOR", 1, 1, 1000000);
     if (const char *path = lookup("GPUSIM_PTXAS"))
         result.ptxas = path;
     if (const char *path = lookup("GPUSIM_COST_FILE"))

@@ -95,6 +95,7 @@ struct Settings {
     u64 stall_report; // nanoseconds; 0: never
     std::string failing_call;
     u64 failing_occurrence; // 0: every one
+    u64 clock_divisor;
     std::string ptxas;
     std::string cost_file;
     u64 cost_stamps;

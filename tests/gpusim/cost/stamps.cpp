@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
@@ -34,6 +35,7 @@ struct Stamp {
 // The stamps follow this in the file.
 struct Header {
     pthread_mutex_t mutex;
+    std::atomic<u32> holders; // of the mutex, which one thread may hold several times
     u64 capacity;
     u64 newest;
     u64 processes;
@@ -41,7 +43,7 @@ struct Header {
         u32 interval;
         u64 first; // no stamp of the interval has a lower number
     } starts[recent_intervals];
-    u64 buckets[bucket_count];
+    std::atomic<u64> buckets[bucket_count];
 };
 
 Header *header;
@@ -126,7 +128,7 @@ Stamp &stamp_numbered(u64 number)
     return reinterpret_cast<Stamp *>(header + 1)[number % header->capacity];
 }
 
-u64 &bucket_of(const Word &word)
+std::atomic<u64> &bucket_of(const Word &word)
 {
     return header->buckets[hash(word.key) % bucket_count];
 }
@@ -136,12 +138,16 @@ u64 &bucket_of(const Word &word)
 void Lock::lock()
 {
     // A stamp is linked only once it is whole, so a process that dies leaves nothing to repair.
-    if (pthread_mutex_lock(&header->mutex) == EOWNERDEAD)
+    if (pthread_mutex_lock(&header->mutex) == EOWNERDEAD) {
         pthread_mutex_consistent(&header->mutex);
+        header->holders = 0;
+    }
+    header->holders++;
 }
 
 void Lock::unlock()
 {
+    header->holders--;
     pthread_mutex_unlock(&header->mutex);
 }
 
@@ -183,7 +189,7 @@ void leave(const Word &written, u64 old, const Clock &clock)
 {
     Lock lock;
     std::lock_guard held(lock);
-    u64 &bucket = bucket_of(written);
+    std::atomic<u64> &bucket = bucket_of(written);
     u64 number = ++header->newest;
     stamp_numbered(number) = {bucket, written, old & written.mask, current_interval, clock};
     bucket = number;
@@ -191,6 +197,10 @@ void leave(const Word &written, u64 old, const Clock &clock)
 
 void take(const Word &seen, Clock &clock, const std::function<bool(u64)> &would_do)
 {
+    // Most looks are polls of a word that nobody has written. A value can be ahead of its stamp
+    // only while its writer holds the lock.
+    if (header->holders == 0 && bucket_of(seen) < first_of_interval)
+        return;
     Lock lock;
     std::lock_guard held(lock);
     u64 value = seen.value;

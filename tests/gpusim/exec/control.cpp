@@ -88,7 +88,7 @@ const LaunchConfig &config(const Thread &thread)
 u64 read_clock(Thread &thread)
 {
     thread.poll();
-    return now_ns();
+    return now_ns() / settings().clock_divisor;
 }
 
 struct SpecialRegister {

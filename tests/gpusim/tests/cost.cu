@@ -1,6 +1,7 @@
 // The cost meter, on kernels whose counts are known by hand.
 #include "shared_memory.h"
 
+#include <chrono>
 #include <sstream>
 #include <string>
 
@@ -461,6 +462,18 @@ TEST(copies_and_stream_operations_take_no_launch)
     Report counts = report();
     counts.chain(0, 0, 0, 0, 0, 0).expect(0, "copies=1 copy_bytes=1000 stream_ops=1 grids=none");
     counts.chain(1, 0, 1, 0, 0, 0);
+}
+
+TEST(kernels_clocks_can_be_slowed)
+{
+    set("GPUSIM_CLOCK_DIVISOR", "1000");
+    auto began = std::chrono::steady_clock::now();
+    start(0, [] __device__ {
+        for (long long first = clock64(); clock64() - first <= 100000;) {
+        }
+    });
+    finish();
+    CHECK(std::chrono::steady_clock::now() - began >= std::chrono::milliseconds(100));
 }
 
 extern "C" __global__ void gshmemi_serve_inbox(u32 *flags)
