@@ -84,11 +84,11 @@ static bool gave_way(uint64_t took)
     return true;
 }
 
-void gsh_wait_yield(uint64_t now)
+bool gsh_wait_yield(uint64_t now)
 {
     if (now < atomic_load_explicit(&hogged_until, memory_order_relaxed)) {
         gsh_wait_sleep(GSH_MICROSECOND);
-        return;
+        return true;
     }
     sched_yield();
     uint64_t took = gsh_wait_now() - now;
@@ -100,6 +100,7 @@ void gsh_wait_yield(uint64_t now)
         crowded = after;
         choose_spins();
     }
+    return after == QUICK_YIELDS_TO_SPIN;
 }
 
 int gsh_wait_begin_timed(const char *call, double seconds, struct gsh_wait *wait)

@@ -19,6 +19,11 @@
 #define NAP (200 * GSH_MICROSECOND)
 #define LONGEST_NAP GSH_MILLISECOND
 #define LONGEST_POLL_GAP (500 * GSH_MICROSECOND)
+/* Kernels cannot wake the thread, so it stays awake this long after any sign of one. A kernel that
+ * is silent for longer loses at most LONGEST_POLL_GAP, which is 0.5% of its silence. */
+#define WATCH_FOR (100 * GSH_MILLISECOND)
+#define SHORTEST_REST (50 * GSH_MICROSECOND) /* from that watch, when others want the core */
+#define LONGEST_REST (50 * GSH_MILLISECOND)
 #define HOLD (100 * GSH_MICROSECOND) /* how long a run keeps its messages back */
 #define CHEAPEST_SEND 300            /* nanoseconds */
 /* Some transports give up on a peer that never acknowledges, so idle ports get a turn too. */
@@ -30,6 +35,9 @@ static atomic_bool stopping, asleep, serves_gpu;
 static _Atomic uint64_t caller_polled; /* when one last polled the main port */
 static atomic_int ports_used;          /* one more than the highest that has been locked */
 static _Thread_local struct gsh_port *left_unfinished;
+static struct {
+    uint64_t until, rest_until, rest;
+} watch;
 
 static unsigned channel_of(const struct gsh_port *private_port)
 {
@@ -100,7 +108,9 @@ static bool help(bool sleeps)
         return false;
     struct gsh_port *own = left_unfinished;
     bool busy = own && own->due && try_to_pump(own);
-    note_caller_polls(gsh_wait_now());
+    /* A kernel must not wait for a sleeper, so that leaves the progress thread on duty. */
+    if (!sleeps)
+        note_caller_polls(gsh_wait_now());
     return try_to_pump(GSH_MAIN_PORT) || busy;
 }
 
@@ -160,6 +170,22 @@ static void sleep_until_needed(uint64_t idle_for)
     asleep = false;
 }
 
+/* Whether a kernel may be waiting for this thread, and a core seems to be free. */
+static bool keeps_watch(uint64_t now)
+{
+    if (gsh_proxy_heard_from_kernel() || !gsh_proxy_idle())
+        watch.until = now + WATCH_FOR;
+    return (now < watch.until || !gsh_inbox_idle()) && now >= watch.rest_until;
+}
+
+/* Rests for longer each time that the core is wanted again soon. */
+static void rest_from_watch(uint64_t now)
+{
+    bool again = now < watch.rest_until + LONGEST_REST / 10;
+    watch.rest = again ? gsh_min(2 * watch.rest + SHORTEST_REST, LONGEST_REST) : 0;
+    watch.rest_until = gsh_wait_now() + watch.rest;
+}
+
 static void *serve(void *unused)
 {
     (void)unused;
@@ -183,13 +209,14 @@ static void *serve(void *unused)
         now = gsh_wait_now();
         if (busy)
             last_busy = now;
-        if (now - last_busy > SPIN_FOR) {
+        bool is_idle = now - last_busy > SPIN_FOR;
+        if (is_idle && !keeps_watch(now)) {
             sleep_until_needed(now - last_busy);
             continue;
         }
         pthread_mutex_unlock(&port->lock);
-        if (!busy)
-            gsh_wait_yield(now);
+        if (!busy && gsh_wait_yield(now) && is_idle)
+            rest_from_watch(now);
     }
     return NULL;
 }

@@ -33,6 +33,7 @@ struct ring {
 static struct gshmemi_pinned *_Atomic pinned;
 static struct ring rings[GSHMEMI_RINGS];
 static atomic_bool ever_taken;
+static bool took_lately;
 
 void gsh_proxy_open(struct gshmemi_pinned *memory, const char *call_names)
 {
@@ -187,7 +188,7 @@ static bool take(int number)
     if (!start(&entry, pinned->ring_payloads[index].bytes, &slot.mark))
         return false;
     ring->slots[ring->taken++ % GSHMEMI_RING_SLOTS] = slot;
-    ever_taken = true;
+    ever_taken = took_lately = true;
     gsh_stats_count(GSH_PATH_KERNEL_RINGS, entry.request.bytes);
     return true;
 }
@@ -258,6 +259,15 @@ bool gsh_proxy_idle(void)
         if (rings[number].taken != rings[number].retired)
             return false;
     return true;
+}
+
+bool gsh_proxy_heard_from_kernel(void)
+{
+    bool waits = pinned && gsh_word_load(&pinned->kernel_waits.value, 4), took = took_lately;
+    if (waits)
+        gsh_word_store(&pinned->kernel_waits.value, 4, 0);
+    took_lately = false;
+    return waits || took;
 }
 
 bool gsh_proxy_exit_requested(int *status)

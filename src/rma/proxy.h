@@ -14,6 +14,9 @@ void gsh_proxy_close(void);
 bool gsh_proxy_serve(void);
 bool gsh_proxy_idle(void);
 
+/* Whether a kernel has posted, or has been in a lasting wait, since the last call. */
+bool gsh_proxy_heard_from_kernel(void);
+
 /* True once a kernel has asked to end the job. If that is for a mistake, it ends here. */
 bool gsh_proxy_exit_requested(int *status);
 
