@@ -5,11 +5,20 @@
  * entry is read whole, a drain means completion, an answer reaches the thread that asked, and no
  * thread is left waiting.
  *
+ * With NOTE, a thread whose wait has timed out takes the place of one of them. It must not wait for
+ * a slot, so it takes a ticket only if that has one.
+ *
  * Broken variants:
  *   ONE_VALID_BIT  the host looks at the head alone
  *   NO_TAKEN       a slot retires before its answer has been read
- *   EARLY_RETIRE   a slot retires before its target has completed it */
+ *   EARLY_RETIRE   a slot retires before its target has completed it
+ *   NOTE_WHEN_FULL with NOTE, the ticket is taken though its slot is in use
+ *   PLAIN_TICKET   with NOTE, the ticket is taken without a compare-and-swap */
+#ifdef NOTE
+#define THREADS 2
+#else
 #define THREADS 3
+#endif
 #define SLOTS 2
 #define FETCHES 8
 #define READY 1
@@ -17,17 +26,23 @@
 
 byte heads[SLOTS], operands[SLOTS], answers[SLOTS], payloads[SLOTS];
 byte tickets, taken, completed, retired;
-byte copies[SLOTS], memory[THREADS + 1];
+byte copies[SLOTS], memory[THREADS + 2];
 bool answered[SLOTS];
+
+inline fill(head)
+{
+    assert(heads[ticket % SLOTS] == 0);
+    if
+    :: operands[ticket % SLOTS] = me; heads[ticket % SLOTS] = head
+    :: heads[ticket % SLOTS] = head; operands[ticket % SLOTS] = me
+    fi
+}
 
 inline post(head)
 {
     atomic { ticket = tickets; tickets++ }
     retired + SLOTS > ticket;
-    if
-    :: operands[ticket % SLOTS] = me; heads[ticket % SLOTS] = head
-    :: heads[ticket % SLOTS] = head; operands[ticket % SLOTS] = me
-    fi
+    fill(head)
 }
 
 active [THREADS] proctype thread()
@@ -41,6 +56,31 @@ active [THREADS] proctype thread()
     assert(payloads[ticket % SLOTS] == me);
     answers[ticket % SLOTS] = TAKEN
 }
+
+#ifdef NOTE
+active proctype timed_out_thread()
+{
+    byte me = _pid + 1, ticket;
+    do
+    :: ticket = tickets;
+        if
+#ifndef NOTE_WHEN_FULL
+        :: ticket >= retired + SLOTS
+#endif
+        :: else ->
+            if
+#ifdef PLAIN_TICKET
+            :: tickets = ticket + 1; break
+#else
+            :: atomic { tickets == ticket -> tickets++ } break
+            :: else
+#endif
+            fi
+        fi
+    od;
+    fill(me)
+}
+#endif
 
 #ifdef ONE_VALID_BIT
 #define IS_VALID(slot) (heads[slot] != 0)
