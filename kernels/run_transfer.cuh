@@ -97,6 +97,7 @@ extern "C" __global__ void __launch_bounds__(1024)
     complete_transfer(command);
 }
 
+/* One warp, so that all its threads can serve the inbox. */
 extern "C" __global__ void __launch_bounds__(1024) gshmemi_wait(gsh_wait_command command)
 {
     using namespace gshmemi;
@@ -109,8 +110,8 @@ extern "C" __global__ void __launch_bounds__(1024) gshmemi_wait(gsh_wait_command
                              ? load_relaxed((const char *)command.values + i * width, width)
                              : command.value;
         int comparison = command.type < 0 ? -command.cmp : command.cmp;
-        await_bits(command.call, GSHMEMI_WAITS_FOR_WORD, comparison, word, width, comparison,
-                   value);
+        await_bits<warp_scope>(command.call, GSHMEMI_WAITS_FOR_WORD, comparison, word, width,
+                               comparison, value);
     }
 }
 

@@ -43,7 +43,8 @@ def _definition(routine: Routine, form: str) -> str:
         return f"#define {name}(team{', ...' if rest else ''}) gshmemi_nv_checked({call})"
     if routine.on_stream:
         return f"#define {name}(...) gshmemi_nv_require(gshmem_{form}(__VA_ARGS__))"
-    return f"#define {name} gshmem_{form}"
+    # NVSHMEM's g is no acquire, and its programs gather with it.
+    return f"#define {name} gshmem_{form}{'_relaxed' if form.endswith('_g') else ''}"
 
 
 def _relatives(routine: Routine, form: str) -> Iterator[str]:

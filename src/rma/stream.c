@@ -142,5 +142,5 @@ int gsh_stream_wait(struct gsh_stream_call call, const struct gsh_wait_set *set)
         .status = set->status,
         .values = set->vector ? set->values : NULL,
         .value = set->vector ? 0 : gsh_word_from(set->values, (size_t)abs(set->type))};
-    return gsh_stream_launch(call, true, GSH_KERNEL_WAIT, 1, 1, &command);
+    return gsh_stream_launch(call, true, GSH_KERNEL_WAIT, 1, 32, &command);
 }

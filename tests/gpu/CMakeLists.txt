@@ -88,4 +88,5 @@ gpu_job(checked.after_free checked ARGS after_free LAUNCHERS none EXPECT_STATUS 
 include(Runtime.cmake)
 include(Linking.cmake)
 include(Headers.cmake)
+include(Transport.cmake)
 include(Engines.cmake)

@@ -69,6 +69,8 @@ kernel_mistake(bad_root long_broadcast_block "root 9")
 kernel_mistake(team_destroyed team_sync_block "team is invalid")
 kernel_mistake(bad_active_set barrier_block "active set")
 kernel_mistake(lock_not_held clear_lock "not held")
+kernel_mistake(later_format "[a-z0-9_]*" "format 7, which gshmem .* does not know")
+kernel_mistake(later_operation "[a-z0-9_]*" "operation 31, which gshmem .* does not know")
 kernel_mistake(endless_wait long_wait_until_block "GSHMEM_TIMEOUT" ENV GSHMEM_TIMEOUT=1)
 gpu_job(mistake.among_peers runtime ARGS pe_too_large PES 3 PATHS p2p ucx TIMEOUT 30
   EXPECT_STATUS nonzero EXPECT_OUTPUT "^gshmem: PE 2: gshmem_long_p in a kernel: .*(PE|pe) 3"

@@ -289,5 +289,7 @@ MISTAKE(bad_root, gshmem_long_broadcast_block(GSHMEM_TEAM_WORLD, with.heap, with
 MISTAKE(team_destroyed, gshmem_team_sync_block(with.destroyed))
 MISTAKE(bad_active_set, gshmem_barrier_block(0, 0, 9, with.psync))
 MISTAKE(lock_not_held, gshmem_clear_lock(with.heap))
+MISTAKE(later_format, gshmemi::post(gshmemi::take_slot(), gshmemi::head_of(GSHMEMI_FORMS, GSHMEMI_LONG_ENTRY, 0, false, 0), nullptr, 7, 0), gshmem_quiet())
+MISTAKE(later_operation, gshmemi::post_update(GSHMEMI_FORMS, 31, with.heap, 8, 1, 0, gshmemi::in_order), gshmem_quiet())
 MISTAKE(endless_wait, gshmem_long_wait_until_block(with.heap, GSHMEM_CMP_EQ, 1))
 /* clang-format on */

@@ -138,6 +138,8 @@ TEST(single_elements_leave_their_neighbours)
             KERNEL_CHECK_EQ(gshmem_short_g(&shorts[3], pe), -9);
             KERNEL_CHECK_EQ(gshmem_float_g(&floats[1], pe), value);
             KERNEL_CHECK_EQ(gshmem_double_g(&doubles[3], pe), -9);
+            KERNEL_CHECK_EQ(gshmem_schar_g_relaxed(&chars[1], pe), value);
+            KERNEL_CHECK_EQ(gshmem_ctx_double_g_relaxed(GSHMEM_CTX_DEFAULT, &doubles[3], pe), -9);
         });
         auto value = (signed char)(-2 - previous);
         CHECK_HOLDS(chars, {1, value, 1, -9, 1});
@@ -146,6 +148,7 @@ TEST(single_elements_leave_their_neighbours)
         CHECK_HOLDS(doubles, {1, (double)value, 1, -9, 1});
         CHECK_EQ(gshmem_schar_g(&chars[1], next), -2 - me);
         CHECK_EQ(gshmem_double_g(&doubles[1], next), -2 - me);
+        CHECK_EQ(gshmem_g_relaxed(&doubles[1], next), -2 - me);
     }
 }
 

@@ -61,9 +61,10 @@ GSHMEMI_INLINE T *unmerged(T *address)
     __builtin_unreachable();
 }
 
+/* Where this is left out, the call faults on the state's null pointers. */
 GSHMEMI_INLINE void require_initialized()
 {
-    if (!p2p_only && __builtin_expect(state().n_pes == 0, 0))
+    if (!p2p_only && !GSHMEMI_MAY_HAVE_WGMMA && __builtin_expect(state().n_pes == 0, 0))
         fail_before_init();
 }
 

@@ -6,9 +6,21 @@
 
 #define GSHMEMI_INLINE __device__ __forceinline__
 
+/* ptxas serialises the wgmma instructions of a kernel that can reach an assertion, or under -rdc
+ * any call. So code for sm_90a has neither, unless it asks for checks. */
+#if defined(__CUDA_ARCH_FEAT_SM90_ALL) && !defined(GSHMEM_CHECK)
+#define GSHMEMI_MAY_HAVE_WGMMA 1
+#else
+#define GSHMEMI_MAY_HAVE_WGMMA 0
+#endif
+
 /* For long code that waits anyway. Inlined, it makes a kernel of many calls take minutes to
  * compile. */
+#if GSHMEMI_MAY_HAVE_WGMMA && defined(__CUDACC_RDC__)
+#define GSHMEMI_OUTLINE GSHMEMI_INLINE
+#else
 #define GSHMEMI_OUTLINE __attribute__((noinline)) inline __device__
+#endif
 
 #define GSHMEMI_BEGIN                                                                              \
     namespace gshmemi                                                                              \
@@ -214,6 +226,34 @@ GSHMEMI_INLINE T from_bits(uint64_t bits)
 {
     T value;
     memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+#define GSHMEMI_LOAD_IF(Register, letter, type)                                                    \
+    {                                                                                              \
+        Register bits = (Register)otherwise;                                                       \
+        asm volatile("{ .reg .pred loads; setp.ne.u32 loads, %2, 0;"                               \
+                     "@loads ld.relaxed.sys.global." type " %0, [%1]; }"                           \
+                     : "+" letter(bits)                                                            \
+                     : GSHMEMI_AT(word), "r"((unsigned)loads)                                      \
+                     : "memory");                                                                  \
+        memcpy(&value, &bits, sizeof value < sizeof bits ? sizeof value : sizeof bits);            \
+    }
+
+/* The word if `loads`, or else the low bits of `otherwise`. It goes straight to a register of T's
+ * size, so that no conversion has to wait for it. */
+template <class T>
+GSHMEMI_INLINE T load_relaxed_or(bool loads, const void *word, uint64_t otherwise)
+{
+    T value;
+    if (sizeof(T) == 8)
+        GSHMEMI_LOAD_IF(uint64_t, "l", "b64")
+    else if (sizeof(T) == 4)
+        GSHMEMI_LOAD_IF(uint32_t, "r", "b32")
+    else if (sizeof(T) == 2)
+        GSHMEMI_LOAD_IF(uint16_t, "h", "b16")
+    else
+        GSHMEMI_LOAD_IF(uint16_t, "h", "u8")
     return value;
 }
 

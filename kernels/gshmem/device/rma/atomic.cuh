@@ -1,6 +1,6 @@
 /* Operations on single words: p, g, atomics and signals. A signal is a release. Whatever returns a
  * value is an acquire, as on the host: a get that follows it must not be served from a stale cache.
- */
+ * Only g_relaxed is not. */
 #ifndef GSHMEM_DEVICE_ATOMIC_CUH
 #define GSHMEM_DEVICE_ATOMIC_CUH
 
@@ -79,6 +79,18 @@ GSHMEMI_INLINE T load(unsigned call, const T *source, int pe)
 {
     check_range(call, GSHMEMI_ARG_SOURCE, source, sizeof(T));
     return from_bits<T>(fetch_bits(call, GSHMEMI_OP_LOAD, source, sizeof(T), 0, 0, pe));
+}
+
+/* An acquire holds up the thread's later loads, and empties the multiprocessor's L1 cache. This
+ * does neither. The load comes last, as whatever touches its register waits for it. */
+template <class T>
+GSHMEMI_INLINE T load_unordered(unsigned call, const T *source, int pe)
+{
+    check_range(call, GSHMEMI_ARG_SOURCE, source, sizeof(T));
+    view there = view_of_word(source, GSHMEMI_OP_LOAD, sizeof(T), pe);
+    uint64_t fetched =
+        there.exists ? 0 : post_fetch(call, GSHMEMI_OP_LOAD, source, sizeof(T), 0, 0, pe);
+    return load_relaxed_or<T>(there.exists, there.address, fetched);
 }
 
 /* Follows all that this thread has stored or seen stored. With `after_ring` it also follows what
