@@ -66,6 +66,8 @@ int main(int argc, char **)
     cudaPointerAttributes memory;
     CUDA(cudaPointerGetAttributes(&memory, shared));
     CHECK(memory.type == cudaMemoryTypeDevice && memory.device == device);
+    CHECK(nvshmemx_mc_ptr(NVSHMEM_TEAM_WORLD, shared) ==
+          gshmem_multicast_ptr(GSHMEM_TEAM_WORLD, shared));
 
     cudaStream_t stream;
     CUDA(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));

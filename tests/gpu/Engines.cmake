@@ -39,7 +39,7 @@ multicast_failure(2 cuMulticastBindAddr:2 start)
 gshmem_add_job_test(NAME gpu.multicast.bad_setting TARGET gshmem-info LAUNCHERS none
   ENV GSHMEM_MULTICAST=maybe EXPECT_STATUS 1 EXPECT_OUTPUT "GSHMEM_MULTICAST.*on, off or float")
 
-# The first three tests hold for any engine. The others count what the simulator's meter sees.
+# Transfers on streams give the same results on every engine.
 gpu_program(engines)
 if(TARGET gpu_engines)
   target_link_libraries(gpu_engines PRIVATE ${CMAKE_DL_LIBS})
@@ -59,18 +59,24 @@ foreach(call IN ITEMS cuMemcpyAsync:30 cuStreamWriteValue64)
     EXPECT_OUTPUT "^gshmem: PE 0: .*${name}.*using a kernel")
 endforeach()
 
-# `shape` is part of the meter's line for a put of 1 MiB with a signal.
-function(engine_choice name shape)
+# For a put of 1 MiB with a signal: part of the meter's line for the sender, and the chain that
+# ends in the receiver's wait. The simulator is slow, so that wait must not count as a lasting one.
+function(engine_choice name sender receiver)
   simulated_job(engines.choice.${name} engines ARGS a_large_put_is_metered
-    ENV GPUSIM_SMS=132 GPUSIM_PEER_ATOMICS=1 ${ARGN}
-    EXPECT_OUTPUT "^cost put device=0 [^[:cntrl:]]*${shape}")
+    ENV GPUSIM_SMS=132 GPUSIM_PEER_ATOMICS=1 GPUSIM_COST_STAMPS=4K GSHMEM_KERNEL_SPINS=1e9
+      "GPUSIM_COST_FILE=${CMAKE_CURRENT_BINARY_DIR}/engines.${name}.cost" ${ARGN}
+    EXPECT_OUTPUT "^cost put device=0 [^[:cntrl:]]*${sender}" "^cost put device=1 ${receiver}")
 endfunction()
 
-set(one_launch "launches=1 hops=0 reads=0 fences=1 pcie=0")
-engine_choice(default "${one_launch} grids=32x32 ")
-engine_choice(no_bulk "${one_launch} grids=64x256 " GSHMEM_BULK_COPY=off)
-engine_choice(old_gpu "${one_launch} grids=64x256 " GPUSIM_ARCHITECTURE=80)
-engine_choice(copy "grids=none .* copies=1 copy_bytes=1048576 stream_ops=1 " GSHMEM_COPY_ENGINE=1M)
+set(one_hop "launches=1 hops=1 reads=0 fences=1 pcie=0")
+engine_choice(default "grids=32x32 " ${one_hop})
+engine_choice(no_bulk "grids=64x256 " ${one_hop} GSHMEM_BULK_COPY=off)
+engine_choice(old_gpu "grids=64x256 " ${one_hop} GPUSIM_ARCHITECTURE=80)
+engine_choice(copy "grids=none .* copies=1 copy_bytes=1048576 stream_ops=1 " launches=1
+  GSHMEM_COPY_ENGINE=1M)
+# The library's kernels as GPUs before sm_90 get them.
+simulated_job(engines.old_gpu streams PES 3 ENV GPUSIM_ARCHITECTURE=75
+  ARGS streams_run_every_collective large_collectives_replay_from_a_graph)
 gshmem_add_job_test(NAME gpu.engines.bad_setting TARGET gshmem-info LAUNCHERS none
   ENV GSHMEM_COPY_ENGINE=big EXPECT_STATUS 1 EXPECT_OUTPUT "GSHMEM_COPY_ENGINE.*smallest size")
 

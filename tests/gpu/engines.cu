@@ -163,9 +163,13 @@ TEST(a_large_put_is_metered)
     byte *dest = arena.filled(bytes, untouched), *source = arena.copy_of(pattern_of(me, bytes));
     uint64_t *signal = arena.filled<uint64_t>(1, 0);
     meter(nullptr);
+    shmem_barrier_all();
     if (me == 0)
         ENQUEUE(gshmem_putmem_signal, dest, source, bytes, signal, 5, GSHMEM_SIGNAL_SET, 1, stream);
+    else if (me == 1)
+        ENQUEUE(gshmem_signal_wait_until, signal, GSHMEM_CMP_EQ, 5, stream);
     CUDA(cudaStreamSynchronize(stream));
+    shmem_barrier_all();
     meter("put");
     finish();
     if (me == 1) {
