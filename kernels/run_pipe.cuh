@@ -74,7 +74,7 @@ GSHMEMI_INLINE void receive_piece(const gsh_pipe_command &command, uint64_t piec
 
 GSHMEMI_END
 
-extern "C" __global__ void gshmemi_pipe(gsh_pipe_command command)
+extern "C" __global__ void __launch_bounds__(1024) gshmemi_pipe(gsh_pipe_command command)
 {
     using namespace gshmemi;
     bool sends = command.direction == GSHMEMI_OP_PUT;

@@ -5,7 +5,7 @@
 
 #include <gshmem/device/transport/inbox.cuh>
 
-extern "C" __global__ void gshmemi_serve_inbox(uint32_t posted)
+extern "C" __global__ void __launch_bounds__(1024) gshmemi_serve_inbox(uint32_t posted)
 {
     using namespace gshmemi;
     for (;;) {

@@ -173,21 +173,34 @@ GSHMEMI_INLINE void move_row(unsigned call, char *dest, const char *source, size
         read<Scope>(call, dest, source, bytes, pe);
 }
 
+/* Every `step`th row from the `first`. */
+template <class Scope, gshmemi_op Op>
+GSHMEMI_INLINE void move_some_rows(unsigned call, char *dest, const char *source,
+                                   ptrdiff_t dest_pitch, ptrdiff_t source_pitch, size_t width,
+                                   size_t rows, int pe, unsigned first, unsigned step)
+{
+#pragma unroll 1
+    for (size_t i = first; i < rows; i += step) {
+        /* Or all that a copy derives from them would be kept across the slow path's calls. */
+        forget(i), forget(width);
+        move_row<Scope, Op>(call, dest + (ptrdiff_t)i * dest_pitch,
+                            source + (ptrdiff_t)i * source_pitch, width, pe);
+    }
+}
+
 /* The threads share long rows, and take short ones each for itself. */
 template <class Scope, gshmemi_op Op>
 GSHMEMI_INLINE void move_rows(unsigned call, char *dest, const char *source, ptrdiff_t dest_pitch,
                               ptrdiff_t source_pitch, size_t width, size_t rows, int pe)
 {
-    bool together = Scope::size() > 1 && (rows == 1 || width >= 4 * (size_t)Scope::size());
-    for (size_t i = together ? 0 : Scope::rank(); i < rows && width > 0;
-         i += together ? 1 : Scope::size()) {
-        char *to = dest + (ptrdiff_t)i * dest_pitch;
-        const char *from = source + (ptrdiff_t)i * source_pitch;
-        if (together)
-            move_row<Scope, Op>(call, to, from, width, pe);
-        else
-            move_row<thread_scope, Op>(call, to, from, width, pe);
-    }
+    if (width == 0)
+        return;
+    if (Scope::size() > 1 && (rows == 1 || width >= 4 * (size_t)Scope::size()))
+        move_some_rows<Scope, Op>(call, dest, source, dest_pitch, source_pitch, width, rows, pe, 0,
+                                  1);
+    else
+        move_some_rows<thread_scope, Op>(call, dest, source, dest_pitch, source_pitch, width, rows,
+                                         pe, Scope::rank(), Scope::size());
 }
 
 /* The bytes that some rows span, from the lowest. */
