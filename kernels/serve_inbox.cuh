@@ -15,7 +15,7 @@ extern "C" __global__ void __launch_bounds__(1024) gshmemi_serve_inbox(uint32_t 
         else if ((int32_t)(round.end() - posted) >= 0)
             return;
         else if (threadIdx.x == 0 && lock_inbox())
-            open_round(posted);
+            open_round(load_relaxed(&resident()->inbox_done), posted);
         else
             __nanosleep(64);
     }

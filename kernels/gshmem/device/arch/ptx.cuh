@@ -162,12 +162,6 @@ GSHMEMI_INLINE void fence_system()
     asm volatile("fence.acq_rel.sys;" ::: "memory");
 }
 
-/* Likewise for this GPU's threads. */
-GSHMEMI_INLINE void fence_gpu()
-{
-    asm volatile("fence.acq_rel.gpu;" ::: "memory");
-}
-
 /* Also orders earlier stores before later loads. */
 GSHMEMI_INLINE void fence_system_full()
 {

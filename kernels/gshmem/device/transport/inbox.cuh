@@ -41,17 +41,17 @@ GSHMEMI_INLINE bool lock_inbox()
            apply<true>(&resident()->inbox_lock, GSHMEMI_OP_SWAP, 4, 1, 0) == 0;
 }
 
-/* For the lock's holder. Returns whether there were tasks below `posted`. */
-GSHMEMI_INLINE bool open_round(uint32_t posted)
+/* For the lock's holder. Returns whether there were tasks from `done` up to `posted`. */
+GSHMEMI_INLINE bool open_round(uint32_t done, uint32_t posted)
 {
-    inbox_round round = {(uint64_t)load_relaxed(&resident()->inbox_done) << 32 | posted};
-    /* Release: pairs with each claim and the next lock, and hands on the acquire of the tasks. */
-    fence_gpu();
-    if (round.has_tasks())
-        store_relaxed(&resident()->inbox_round, round.word, 8);
-    else
-        store_relaxed(&resident()->inbox_lock, 0);
-    return round.has_tasks();
+    if ((int32_t)(posted - done) <= 0) {
+        /* An atomic passes the last round's release on, so an idle poll needs no fence. */
+        apply(&resident()->inbox_lock, GSHMEMI_OP_SWAP, 4, 0, 0);
+        return false;
+    }
+    /* Release: pairs with each claim, and hands on the acquire of the host's tasks. */
+    store_release_gpu(&resident()->inbox_round, (uint64_t)done << 32 | posted, 8);
+    return true;
 }
 
 template <int InFlight>
@@ -156,8 +156,9 @@ GSHMEMI_INLINE bool serve_inbox()
     if (!lock_inbox())
         return false;
     store_relaxed(&pinned()->kernel_waits.value, 1);
+    uint32_t done = load_relaxed(&resident()->inbox_done);
     /* Acquire: pairs with the host's release, so the tasks and their data are there. */
-    return open_round(load_acquire(&pinned()->inbox_posted.value));
+    return open_round(done, load_acquire(&pinned()->inbox_posted.value));
 }
 
 GSHMEMI_END
