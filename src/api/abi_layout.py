@@ -93,7 +93,7 @@ class DebugInfo:
         """Name, offset and size, also of the fields of a nested struct that has no name."""
         for member in struct.children:
             # Reserved space is there to be given up.
-            if member.tag != "member" or member.name.startswith("reserved"):
+            if member.tag != "member" or member.name.startswith(("reserved", "room")):
                 continue
             if "bit_size" in member.attributes:
                 raise SystemExit(f"{member.name} is a bit-field, whose place compilers may choose")

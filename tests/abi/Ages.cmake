@@ -22,7 +22,8 @@ gshmem_warnings(abi_current_kernels)
 
 set(mixed TARGET abi_ages ARGS the_two_sets_of_kernels_come_from_different_headers
   members_of_different_ages_make_one_collective_call transfers_atomics_and_locks_work_between_ages)
-gshmem_add_job_test(NAME abi.ages ${mixed} GPU PATHS p2p ucx)
+gshmem_add_job_test(NAME abi.ages ${mixed} GPU PES 3)
+gshmem_add_job_test(NAME abi.ages.multicast ${mixed} SIMULATOR PES 3 ENV GPUSIM_MULTICAST=1)
 gshmem_add_job_test(NAME abi.ages ${mixed} SIMULATOR NODES 2+2 PROFILES hostile SEEDS 2)
 gshmem_add_job_test(NAME abi.ages.mistake TARGET abi_ages ARGS an_old_kernel_makes_a_mistake GPU
   LAUNCHERS none TIMEOUT 30 EXPECT_STATUS 1

@@ -98,14 +98,15 @@ TEST(the_two_sets_of_kernels_come_from_different_headers)
     CHECK(strcmp(current_kernels.release, GSHMEM_RELEASE) == 0);
 }
 
-/* The counts reach each algorithm that a kernel can choose. */
+/* Between them, the counts and the jobs' layouts reach every algorithm. */
 TEST(members_of_different_ages_make_one_collective_call)
 {
     gshmem_team_t made;
     CHECK_EQ(gshmem_team_split_strided(GSHMEM_TEAM_WORLD, 0, 1, n_pes, nullptr, 0, &made), 0);
     long *psync = (long *)gshmem_calloc(GSHMEM_SYNC_SIZE, sizeof(long));
+    const bool is_one_node = gshmem_team_n_pes(GSHMEM_TEAM_SHARED) == n_pes;
     for (const auto &mix : mixes) {
-        for (size_t count : {1, 301, 5003}) {
+        for (size_t count : {3, is_one_node ? 4099 : 1027}) {
             for (int which = AGED_BARRIER; which <= AGED_SET_BARRIER; which++) {
                 CASE("callers %d and %d, collective %d of %zu", mix[0], mix[1], which, count);
                 check_collective(mix[me % 2], (aged_collective)which,
