@@ -25,3 +25,17 @@ if(TARGET gshmem-counts)
   target_link_libraries(gshmem-counts PRIVATE ${CMAKE_DL_LIBS})
   set_target_properties(gshmem-counts PROPERTIES CUDA_ARCHITECTURES 90-virtual)
 endif()
+
+# The counts follow the compiler's order of instructions, so they hold for one release of it.
+function(cost_test name)
+  if(NOT TARGET gpusim OR NOT CUDAToolkit_VERSION MATCHES "^13\\.0\\.")
+    gshmem_add_skipped_test(cost.${name} "this needs the simulator and CUDA 13.0")
+    return()
+  endif()
+  add_test(NAME cost.${name} COMMAND "${Python3_EXECUTABLE}" -B "${CMAKE_CURRENT_SOURCE_DIR}/cost.py"
+    --build "${PROJECT_BINARY_DIR}" --nvcc "${CMAKE_CUDA_COMPILER}" ${ARGN})
+  set_tests_properties(cost.${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600 LABELS "cost;simulator")
+endfunction()
+
+cost_test(counts.n8 counts --check --gpus 8)
+cost_test(counts.fewer counts --check --gpus 7 6 5 4 3 2)

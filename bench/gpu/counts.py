@@ -6,6 +6,7 @@ Each figure is the largest among the job's GPUs. They are counts, never times.
 from __future__ import annotations
 
 import argparse
+import os
 import re
 import sys
 import tempfile
@@ -19,6 +20,8 @@ KIB = 1024
 # The grids are then those of an H100.
 MULTIPROCESSORS = 132
 SERVICE_DEVICES = 100
+UNSET_FOR_TESTS = ["-u", "GSHMEM_TEST_NODES", "-u", "GSHMEM_TEST_PROFILE"]
+GPU_COUNTS = range(8, 1, -1)
 # A simulated peer is slow, which must not make a short wait take the path of a lasting one.
 SHORT_WAITS = ["GSHMEM_KERNEL_SPINS=1000000000", "GPUSIM_CLOCK_DIVISOR=1000"]
 
@@ -77,6 +80,8 @@ OTHER_ROWS = [
     Row("p", "stream", 4),
     Row("p", "thread", 4),
     Row("g", "thread", 4),
+    Row("g_loop", "thread", 32),
+    Row("g_relaxed_loop", "thread", 32),
     Row("fetch_add", "thread", 4),
 ]
 ROWS = [
@@ -108,12 +113,26 @@ def is_within(counts: Counts, budget: Budget) -> bool:
     return all(most is None or count <= most for count, most in zip(counts, budget))
 
 
-def default_rows(gpus: int) -> list[Row]:
-    """Every row on 8 GPUs; on fewer, those with a budget, less the slowest."""
-    return [row for row in ROWS if gpus == 8 or (budget_of(row) and row.size <= 200 * KIB)]
+def usual_rows(gpus: int) -> list[Row]:
+    """Every row on 8 GPUs. On 6, those with a budget; on other numbers, a few of odd length."""
+    if gpus == 8:
+        return ROWS
+    rows = [row for row in ROWS if budget_of(row) and row.size <= 200 * KIB]
+    if gpus != 6:
+        rows = [row for row in rows if row.size in (0, 140, 4095, 16380, 200_004)]
+    return [*rows, Row("allreduce", "stream", 1024 * KIB + 4)] if gpus == 2 else rows
 
 
-def select(patterns: list[str], gpus: int) -> list[Row]:
+def held_rows(gpus: int) -> list[Row]:
+    """Not the slowest, nor active sets, whose counts vary with the order in which PEs arrive."""
+    return [
+        row
+        for row in usual_rows(gpus)
+        if row.call != "to_all" and (gpus == 2 or row.size <= 256 * KIB)
+    ]
+
+
+def select(patterns: list[str]) -> list[Row]:
     """A whole row may have any size. Anything else is a regular expression for the usual rows."""
     rows = []
     for pattern in patterns:
@@ -127,17 +146,20 @@ def select(patterns: list[str], gpus: int) -> list[Row]:
         if not matches:
             raise SystemExit(f"{pattern} matches no row; they are like {ROWS[5]}")
         rows += matches
-    return list(dict.fromkeys(rows)) or default_rows(gpus)
+    return list(dict.fromkeys(rows))
 
 
 def measure(options: argparse.Namespace, rows: list[Row], gpus: int) -> Table:
     program = options.program or options.build / "bench/gpu/gshmem-counts"
     with tempfile.TemporaryDirectory() as scratch:
         output = output_of(
-            "env",
+            # The held counts are for one node under the normal profile, whatever other tests use.
+            *("env", *(UNSET_FOR_TESTS if options.check else [])),
             f"GPUSIM_COST_FILE={scratch}/meter",
             f"GPUSIM_DEVICES={gpus}",
             f"GPUSIM_SMS={options.sms}",
+            # Weak ordering changes no count, and doubles the time.
+            f"GPUSIM_WEAK_MEMORY={os.environ.get('GPUSIM_WEAK_MEMORY', 0)}",
             *([] if options.service else SHORT_WAITS),
             str(ROOT / "tests/launch/run"),
             *("-n", str(gpus), "--timeout", str(options.timeout), "--gpu", "simulator"),
@@ -175,7 +197,7 @@ def read_held() -> Table:
 
 def write_held(measured: Table) -> None:
     table = {**(read_held() if HELD.exists() else {}), **measured}
-    keys = [(str(row), gpus) for gpus in range(8, 1, -1) for row in default_rows(gpus)]
+    keys = [(str(row), gpus) for gpus in GPU_COUNTS for row in held_rows(gpus)]
     lines = [
         "# The tests hold these. `scripts/device-cost counts --update` rewrites them.",
         HEADING,
@@ -193,14 +215,14 @@ def gpu_count(text: str) -> int:
 def add_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("rows", nargs="*", help="such as allreduce/stream/4100, or a pattern such as '.*/block'")
-    add("--gpus", type=gpu_count, nargs="+", default=[8, 6, 3, 2], help="default: 8 6 3 2")
+    add("--gpus", type=gpu_count, nargs="+", default=GPU_COUNTS, help="default: 8 down to 2")
     add("--sms", type=int, default=MULTIPROCESSORS, help="of each GPU; default: %(default)s")
     add("--raw", action="store_true", help="also print the meter's lines, one for each GPU")
     add("--service", action="store_true", help="include the service kernel and lasting waits")
     add("--program", type=Path, help="counts.cu as built elsewhere, such as for another release")
     add("--timeout", type=int, default=600, help="seconds for each job; default: %(default)s")
     held = parser.add_mutually_exclusive_group()
-    held.add_argument("--check", action="store_true", help=f"fail unless {HELD.name} agrees")
+    held.add_argument("--check", action="store_true", help=f"fail unless {HELD.name} and budgets hold")
     held.add_argument("--update", action="store_true", help=f"write the figures to {HELD.name}")
 
 
@@ -209,7 +231,8 @@ def run(options: argparse.Namespace) -> bool:
     problems = []
     print(f"{HEADING}  budget", flush=True)
     for gpus in options.gpus:
-        rows = select(options.rows, gpus)
+        usual = held_rows if options.check or options.update else usual_rows
+        rows = select(options.rows) or usual(gpus)
         table = measure(options, rows, gpus)
         for row in rows:
             key = (str(row), gpus)
@@ -220,10 +243,12 @@ def run(options: argparse.Namespace) -> bool:
             if budget := budget_of(row):
                 limits = " / ".join("any" if most is None else str(most) for most in budget)
                 line += f"  {limits} {'met' if is_within(table[key], budget) else 'MISSED'}"
+                if options.check and not is_within(table[key], budget):
+                    problems.append(f"{'':8}{line}")
             print(line, flush=True)
         if options.update:
             write_held(table)
     if problems:
         print(f"\n{'':8}{HEADING}", *problems, sep="\n", file=sys.stderr)
-        print("If that is meant, run scripts/device-cost counts --update", file=sys.stderr)
+        print("If a change of counts is meant, run scripts/device-cost counts --update", file=sys.stderr)
     return not problems
