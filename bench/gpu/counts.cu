@@ -78,6 +78,25 @@ __global__ void __launch_bounds__(block_threads) kernel(Body body, Arguments a)
     body(a);
 }
 
+/* Fetches eight elements at a time before it uses any. */
+template <bool Relaxed>
+__device__ void gather(const Arguments &a)
+{
+    constexpr size_t batch = 8;
+    for (size_t first = 0; first < a.floats(); first += batch) {
+        float values[batch];
+#pragma unroll
+        for (size_t i = 0; i < batch; i++) {
+            const float *element = a.source_floats() + min(first + i, a.floats() - 1);
+            values[i] =
+                Relaxed ? gshmem_float_g_relaxed(element, a.next) : gshmem_float_g(element, a.next);
+        }
+#pragma unroll
+        for (size_t i = 0; i < batch; i++)
+            a.dest_floats()[min(first + i, a.floats() - 1)] = values[i];
+    }
+}
+
 /* The arguments of each of these are statements, which may use `a` and, on the host, `stream`. */
 #define ON_HOST(...)                                                                               \
     []([[maybe_unused]] const Arguments &a, [[maybe_unused]] cudaStream_t stream) { __VA_ARGS__; }
@@ -146,13 +165,15 @@ std::vector<Call> all_calls()
                    float_iput, a.dest_floats(), a.source_floats(), 2, 1, a.floats(), a.next),
         BOTH_FORMS("iget", 4, EVERY_OTHER(a.next),
                    float_iget, a.dest_floats(), a.source_floats(), 2, 1, a.floats(), a.next),
-        /* With the wait for it, which on a stream is a call of its own. */
+        /* These and send go from PE 0 to PE 1, which waits. */
         {"put_signal", "stream",
-         ON_HOST(gshmem_putmem_signal_on_stream(BYTES, SIGNAL, stream);
-                 gshmem_signal_wait_until_on_stream(SIGNALLED, stream)), 1, RESULT(FROM(a.previous))},
+         ON_HOST(if (a.me == 0) gshmem_putmem_signal_on_stream(BYTES, SIGNAL, stream);
+                 if (a.me == 1) gshmem_signal_wait_until_on_stream(SIGNALLED, stream)),
+         1, RESULT(a.me == 1 ? FROM(0) : none)},
         {"put_signal", "block",
-         IN_KERNEL(block_threads, gshmem_putmem_signal_block(BYTES, SIGNAL);
-                   gshmem_signal_wait_until_block(SIGNALLED)), 1, RESULT(FROM(a.previous))},
+         IN_KERNEL(block_threads, if (a.me == 0) gshmem_putmem_signal_block(BYTES, SIGNAL);
+                                  if (a.me == 1) gshmem_signal_wait_until_block(SIGNALLED)),
+         1, RESULT(a.me == 1 ? FROM(0) : none)},
         {"send", "stream",
          ON_HOST(if (a.me == 0) gshmem_send_on_stream(a.source, a.bytes, 1, stream);
                  if (a.me == 1) gshmem_recv_on_stream(a.dest, a.bytes, 0, stream)),
@@ -165,6 +186,9 @@ std::vector<Call> all_calls()
          4, RESULT(i == 0 ? 3 : none)},
         {"g", "thread", IN_KERNEL(1, *a.dest_floats() = gshmem_float_g(a.source_floats(), a.next)),
          4, RESULT(i == 0 ? input(a.next, 0) : none)},
+        {"g_loop", "thread", IN_KERNEL(1, gather<false>(a)), 4, RESULT(i < n ? input(a.next, i) : none)},
+        {"g_relaxed_loop", "thread", IN_KERNEL(1, gather<true>(a)),
+         4, RESULT(i < n ? input(a.next, i) : none)},
         {"fetch_add", "thread",
          IN_KERNEL(1, *a.dest_floats() = gshmem_float_atomic_fetch_add(a.source_floats(), 1, a.next)),
          4, RESULT(i == 0 ? input(a.next, 0) : none)},

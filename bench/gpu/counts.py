@@ -20,6 +20,8 @@ KIB = 1024
 # The grids are then those of an H100.
 MULTIPROCESSORS = 132
 SERVICE_DEVICES = 100
+# A call with this after its name is made with GSHMEM_MULTICAST=off.
+UNICAST = "_unicast"
 UNSET_FOR_TESTS = ["-u", "GSHMEM_TEST_NODES", "-u", "GSHMEM_TEST_PROFILE"]
 GPU_COUNTS = range(8, 1, -1)
 # A simulated peer is slow, which must not make a short wait take the path of a lasting one.
@@ -60,7 +62,7 @@ SIZES = {
     "to_all": [8, 4 * KIB],
     "reduce_scatter": [8, 4 * KIB, 64 * KIB],
     "scan": [8, 4 * KIB],
-    "broadcast": [8, 139, 4 * KIB - 1, 4 * KIB, 1024 * KIB],
+    "broadcast": [8, 139, 4 * KIB - 1, 4 * KIB, 256 * KIB],
     "fcollect": [8, 139, 4 * KIB - 1, 4 * KIB, 64 * KIB],
     "alltoall": [8, 139, 4 * KIB - 1, 4 * KIB, 64 * KIB],
     "collect": [139, 4 * KIB],
@@ -76,6 +78,7 @@ SIZES = {
 }
 OTHER_ROWS = [
     Row("allreduce", "block", 256 * KIB),
+    Row("broadcast" + UNICAST, "stream", 256 * KIB),
     Row("send", "stream", 4 * KIB),
     Row("p", "stream", 4),
     Row("p", "thread", 4),
@@ -149,7 +152,7 @@ def select(patterns: list[str]) -> list[Row]:
     return list(dict.fromkeys(rows))
 
 
-def measure(options: argparse.Namespace, rows: list[Row], gpus: int) -> Table:
+def run_job(options: argparse.Namespace, rows: list[Row], gpus: int, *settings: str) -> Table:
     program = options.program or options.build / "bench/gpu/gshmem-counts"
     with tempfile.TemporaryDirectory() as scratch:
         output = output_of(
@@ -161,6 +164,7 @@ def measure(options: argparse.Namespace, rows: list[Row], gpus: int) -> Table:
             # Weak ordering changes no count, and doubles the time.
             f"GPUSIM_WEAK_MEMORY={os.environ.get('GPUSIM_WEAK_MEMORY', 0)}",
             *([] if options.service else SHORT_WAITS),
+            *settings,
             str(ROOT / "tests/launch/run"),
             *("-n", str(gpus), "--timeout", str(options.timeout), "--gpu", "simulator"),
             *("--simulator-dir", str(options.build / "tests/gpusim")),
@@ -182,9 +186,19 @@ def measure(options: argparse.Namespace, rows: list[Row], gpus: int) -> Table:
     }
 
 
+def measure(options: argparse.Namespace, rows: list[Row], gpus: int) -> Table:
+    renamed = {row: row._replace(call=row.call.removesuffix(UNICAST)) for row in rows}
+    table: Table = {}
+    for settings in ([], ["GSHMEM_MULTICAST=off"]):
+        if part := [row for row in rows if row.call.endswith(UNICAST) == bool(settings)]:
+            counted = run_job(options, [renamed[row] for row in part], gpus, *settings)
+            table.update({(str(row), gpus): counted[str(renamed[row]), gpus] for row in part})
+    return table
+
+
 def line_of(label: str, gpus: object, figures: tuple[object, ...]) -> str:
     cells = (f"{figure:>{len(name) + 2}}" for figure, name in zip(figures, Counts._fields))
-    return f"{label:28}{gpus:>4}{''.join(cells)}"
+    return f"{label:32}{gpus:>4}{''.join(cells)}"
 
 
 HEADING = line_of("call/form/bytes", "gpus", Counts._fields)
@@ -222,7 +236,9 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--program", type=Path, help="counts.cu as built elsewhere, such as for another release")
     add("--timeout", type=int, default=600, help="seconds for each job; default: %(default)s")
     held = parser.add_mutually_exclusive_group()
-    held.add_argument("--check", action="store_true", help=f"fail unless {HELD.name} and budgets hold")
+    held.add_argument(
+        "--check", action="store_true", help=f"fail unless {HELD.name} and budgets hold"
+    )
     held.add_argument("--update", action="store_true", help=f"write the figures to {HELD.name}")
 
 
@@ -250,5 +266,8 @@ def run(options: argparse.Namespace) -> bool:
             write_held(table)
     if problems:
         print(f"\n{'':8}{HEADING}", *problems, sep="\n", file=sys.stderr)
-        print("If a change of counts is meant, run scripts/device-cost counts --update", file=sys.stderr)
+        print(
+            "If a change of counts is meant, run scripts/device-cost counts --update",
+            file=sys.stderr,
+        )
     return not problems

@@ -55,6 +55,12 @@ void count_traffic(Thread &thread, Place place, u64 bytes, bool written)
     sums.movers += !std::exchange(timeline_of(thread).moved_data, true);
 }
 
+void count_traffic(Thread &thread, const Region *region, u64 bytes, bool written)
+{
+    if (region && !region->is_replica)
+        count_traffic(thread, place_of(thread.block->grid->device, region), bytes, written);
+}
+
 Clock after_round_trip(const Clock &clock, Place place)
 {
     return place == own ? clock : clock.after(place == peer ? peer_read : pcie);
@@ -277,7 +283,7 @@ void loaded(Thread &thread, const Instruction &i, const Region *region, const u8
             account_of(thread).pinned_polls++;
             return;
         }
-        count_traffic(thread, place, elements.bytes(i), false);
+        count_traffic(thread, region, elements.bytes(i), false);
         Clock issued = strong && place == peer ? look.issue_to_peer() : clock_of(thread);
         ready.join(fetch(thread, i, elements, place, issued));
     });
@@ -288,7 +294,7 @@ void loaded(Thread &thread, const Instruction &i, const Region *region, const u8
 void storing(Thread &thread, const Instruction &i, const Region *region, u8 *data)
 {
     Place place = place_of(thread.block->grid->device, region);
-    count_traffic(thread, place, u64{i.vector} * i.type.bytes(), true);
+    count_traffic(thread, region, u64{i.vector} * i.type.bytes(), true);
     if (region)
         timeline_of(thread).looks = {};
     if (place == host || (i.order == Order::weak && !(place == peer && settings().cost_weak_flags)))
@@ -317,7 +323,7 @@ void updated(Thread &thread, const Instruction &i, unsigned element, const Regio
 {
     Place place = place_of(thread.block->grid->device, region);
     unsigned bytes = i.type.bytes();
-    count_traffic(thread, place, bytes, true);
+    count_traffic(thread, region, bytes, true);
     Clock issued = clock_of(thread);
     if (i.results) {
         Look look(thread, i, {element, 1}, region, data);
@@ -341,6 +347,11 @@ void updated(Thread &thread, const Instruction &i, unsigned element, const Regio
     stamps::leave(stamps::word_at(region, data, bytes, value), before.value, arrival);
 }
 
+void multicast_access(Thread &thread, u64 bytes, bool written)
+{
+    count_traffic(thread, peer, bytes, written);
+}
+
 void fenced(Thread &thread, Scope scope)
 {
     if (scope != Scope::system)
@@ -352,8 +363,8 @@ void fenced(Thread &thread, Scope scope)
 Clock copy_started(Thread &thread, const Region *to, const Region *from, u64 bytes)
 {
     int device = thread.block->grid->device;
-    count_traffic(thread, place_of(device, to), bytes, true);
-    count_traffic(thread, place_of(device, from), bytes, false);
+    count_traffic(thread, to, bytes, true);
+    count_traffic(thread, from, bytes, false);
     return after_round_trip(clock_of(thread), place_of(device, from));
 }
 

@@ -47,6 +47,9 @@ std::unique_lock<stamps::Lock> lock_stamps();
 // After a read-modify-write of one element, and after its result, if any, is in its register.
 void updated(Thread &thread, const Instruction &i, unsigned element, const Region *region,
              const u8 *data, u64 old, u64 value);
+// Counts the bytes of a multimem instruction, which cross this GPU's link once. The hooks above
+// give each replica its stamps and round trips, but no bytes.
+void multicast_access(Thread &thread, u64 bytes, bool written);
 void fenced(Thread &thread, Scope scope);
 // An asynchronous copy that a thread starts. Returns the clock at which its source has been read.
 Clock copy_started(Thread &thread, const Region *to, const Region *from, u64 bytes);

@@ -34,6 +34,7 @@ const std::vector<Region> &bindings_of(MulticastObject &object)
         region.base = binding.offset;
         region.size = binding.size;
         region.origin = Origin::mapped;
+        region.is_replica = true;
         region.device = process_device(binding.device);
         region.bytes = address_space::open_memory(binding.memory);
         if (region.bytes) {
@@ -63,6 +64,8 @@ const std::vector<Location> &copies_at(Thread &thread, const Instruction &i, u64
              "only %zu of %u devices have bound memory at offset %" PRIu64 " of a multicast object",
              copies.size(), object.team_size, offset);
     shuffle(copies);
+    if (cost::enabled)
+        cost::multicast_access(thread, u64{i.vector} * i.type.bytes(), use == Use::write);
     return copies;
 }
 

@@ -1,4 +1,5 @@
 // Multicast objects and the multimem instructions.
+#include "cost_report.h"
 #include "shared_memory.h"
 
 #include <cstdint>
@@ -390,4 +391,32 @@ TEST(a_multicast_store_needs_a_release_too)
     for (int attempt = 0; attempt < 20 && !stale; attempt++)
         stale = status_of(spawn([] { pass_message({true, at_writer, false}); })) == 0;
     CHECK(stale);
+}
+
+__global__ void raise_everywhere(int *all)
+{
+    asm volatile("multimem.st.relaxed.sys.global.u32 [%0], 1;" ::"l"(all) : "memory");
+}
+
+__global__ void await_own(const volatile int *flag)
+{
+    while (!*flag) {
+    }
+}
+
+TEST(the_meter_counts_one_crossing_of_the_link)
+{
+    Team<int> team;
+    int *result = on_device<int>();
+    cuGpusimCost(nullptr);
+    add_u32<<<1, 1>>>(team.all, result);
+    finish();
+    Report().chain(0, 1, 0, 1, 0, 0).expect(0, "peer_read=4");
+
+    raise_everywhere<<<1, 1>>>(team.all);
+    finish();
+    OK(cudaSetDevice(2));
+    await_own<<<1, 1>>>(team.copies[2]);
+    finish();
+    Report().expect(0, "peer_written=4").chain(2, 1, 1, 0, 0, 0);
 }
