@@ -1,25 +1,5 @@
 /* Every GPU is full of waiting blocks, so only they can serve the inbox. */
-#include "support.cuh"
-
-/* As many blocks as fit, in which `body` must not end before the host's data has come. */
-template <class Body>
-static void fill_gpu(unsigned threads, Body body)
-{
-    int device, multiprocessors, blocks;
-    CUDA(cudaGetDevice(&device));
-    CUDA(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, device));
-    CUDA(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, lambda_kernel<Body>, (int)threads,
-                                                       0));
-    static int *started;
-    if (!started)
-        CUDA(cudaMallocHost(&started, sizeof *started));
-    *started = 0;
-    body.started = started;
-    launch(multiprocessors * blocks, threads, body);
-    while (!*(volatile int *)started)
-        usleep(100);
-    shmem_barrier_all();
-}
+#include "fill_gpu.cuh"
 
 enum Way { BLOCK_WAIT, THREAD_WAIT, ANY_WAIT, TESTS, SIGNAL_FETCHES, ATOMIC_FETCHES, WAYS };
 
@@ -28,7 +8,6 @@ struct Receiver {
     uint64_t *signal, goal;
     const byte *box;
     size_t bytes;
-    int *started;
 
     __device__ void wait_alone() const
     {
@@ -46,8 +25,6 @@ struct Receiver {
 
     __device__ void operator()() const
     {
-        if (blockIdx.x == gridDim.x - 1)
-            *(volatile int *)started = 1, __threadfence_system();
         if (way == BLOCK_WAIT)
             gshmem_signal_wait_until_block(signal, GSHMEM_CMP_GE, goal);
         else if (threadIdx.x == 0)
@@ -71,7 +48,7 @@ TEST(short_host_calls_reach_full_gpus_however_they_wait)
         byte source[bytes]; /* on the stack, so that the calls need not ask CUDA about it */
         memcpy(source, pattern_of(me, bytes).data(), bytes);
 
-        fill_gpu(33, Receiver{(Way)way, signal, 7, box, bytes, nullptr});
+        fill_gpu(33, Receiver{(Way)way, signal, 7, box, bytes});
         gshmem_int_p(&words[0], me, next);
         CHECK_EQ(gshmem_int_atomic_fetch_add(&words[1], 2, next), 5);
         CHECK_EQ(gshmem_int_atomic_compare_swap(&words[1], 7, -1, next), 7);

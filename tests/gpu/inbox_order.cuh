@@ -3,30 +3,69 @@
 #define GSH_TESTS_GPU_INBOX_ORDER_CUH
 
 #include <random>
+#include <thread>
 
-#include "support.cuh"
+#include "fill_gpu.cuh"
+
+/* Warps of a full GPU find a backlog of data and flags, and serve it together. One more thread only
+ * watches the flags. */
+struct Watcher {
+    static constexpr int rounds = 40, count = 256;
+    const uint64_t *data;
+    uint64_t *flags; /* two for each round */
+    volatile int *gate;
+
+    __device__ void operator()() const
+    {
+        while (threadIdx.x == 0 && !*gate)
+            continue;
+        __syncthreads();
+        if (threadIdx.x < 32)
+            gshmem_uint64_wait_until_warp(&flags[2 * rounds - 1], GSHMEM_CMP_NE, 0);
+        for (int round = blockIdx.x; threadIdx.x == 32 && round < rounds; round += gridDim.x) {
+            while (!gshmem_uint64_g(&flags[2 * round + 1], gshmem_my_pe()))
+                continue;
+            for (int i = 0; i < count; i += 7)
+                KERNEL_CHECK_EQ(data[round * count + i], 1);
+        }
+    }
+};
+
+template <class Send>
+static void watch_flags_follow_data(Send send)
+{
+    Arena arena;
+    uint64_t *data = arena.filled<uint64_t>(Watcher::rounds * Watcher::count, 0);
+    uint64_t *flags = arena.filled<uint64_t>(2 * Watcher::rounds, 0), ones[Watcher::count];
+    volatile int *gate = arena.filled(1, 0, PINNED);
+    std::fill_n(ones, Watcher::count, 1);
+    fill_gpu(33, Watcher{data, flags, gate});
+    std::thread opener([=] {
+        usleep(100000); /* makes a backlog likely; either order is right */
+        *gate = 1;
+    });
+    for (int round = 0; round < Watcher::rounds; round++)
+        send(&data[round * Watcher::count], ones, &flags[2 * round]);
+    gshmem_quiet();
+    opener.join();
+    finish();
+}
 
 /* The flag is a word inside a put, so only the fence orders it. */
 TEST(a_fence_keeps_one_put_behind_another)
 {
-    constexpr int rounds = 12, count = 1024, flag_count = 4;
-    Arena arena;
-    int *data = arena.filled(rounds * count, 0), *flags = arena.filled(flag_count, 0);
-    launch(4, 32, [=] __device__ {
-        for (int round = 1; round <= rounds; round++) {
-            gshmem_int_wait_until_warp(&flags[1], GSHMEM_CMP_GE, round);
-            KERNEL_CHECK_EQ(data[round * count - 1 - threadIdx.x], round);
-        }
-    });
-    for (int round = 1; round <= rounds; round++) {
-        int source[count];
-        std::fill_n(source, count, round);
-        gshmem_int_put(&data[(round - 1) * count], source, count, next);
+    watch_flags_follow_data([](uint64_t *data, const uint64_t *ones, uint64_t *flags) {
+        gshmem_uint64_put(data, ones, Watcher::count, next);
         gshmem_fence();
-        gshmem_int_put(flags, source, flag_count, next);
-        gshmem_quiet();
-    }
-    finish();
+        gshmem_uint64_put(flags, ones, 2, next);
+    });
+}
+
+TEST(a_signal_stays_behind_its_data)
+{
+    watch_flags_follow_data([](uint64_t *data, const uint64_t *ones, uint64_t *flags) {
+        gshmem_uint64_put_signal(data, ones, Watcher::count, &flags[1], 1, GSHMEM_SIGNAL_ADD, next);
+    });
 }
 
 TEST(overlapping_calls_of_a_host_keep_their_order)

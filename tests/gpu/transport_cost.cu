@@ -1,5 +1,6 @@
-/* What waits, the inbox and g cost by the simulator's meter. */
+/* What waits, the inbox and g cost by the simulator's meter, and what the proxy costs a core. */
 #include "cost.cuh"
+#include "proxy_sleep.cuh"
 
 static void check_stayed_on_gpu(const Cost &cost)
 {
