@@ -36,7 +36,8 @@ GSHMEMI_INLINE void pipe_tiles(char *to, const char *from, size_t bytes)
     for (unsigned tile = 0; tile < stages - 1; tile++)
         load(tile);
     for (unsigned tile = 0; start(tile) < bytes; tile++) {
-        await_bulk_load(&mbarriers[tile % stages], tile / stages);
+        while (!try_await_bulk_load(&mbarriers[tile % stages], tile / stages))
+            continue;
         begin_bulk_store(to + start(tile), buffers[tile % stages], length(tile));
         await_earlier_bulk_sources();
         load(tile + stages - 1);

@@ -46,8 +46,10 @@ if(TARGET gpu_engines)
 endif()
 set(any_engine engines ARGS transfers_move_exactly_their_bytes
   signals_follow_their_data_on_streams_and_in_graphs a_thread_puts_from_shared_memory)
-gpu_job(engines.kernel ${any_engine} signals_outlast_the_counters ENV GSHMEM_BULK_COPY=off)
-gpu_job(engines.bulk ${any_engine} ENV GSHMEM_BULK_COPY=on SEEDS 2)
+# Or the last block's stores would push all others out, and hide a missing release.
+set(deep GPUSIM_BUFFERED_STORES=64K)
+gpu_job(engines.kernel ${any_engine} signals_outlast_the_counters ENV GSHMEM_BULK_COPY=off ${deep})
+gpu_job(engines.bulk ${any_engine} ENV GSHMEM_BULK_COPY=on ${deep} SEEDS 2)
 gpu_job(engines.copy ${any_engine} ENV GSHMEM_COPY_ENGINE=on SEEDS 3 REJECT_OUTPUT "^gshmem")
 simulated_job(engines.copy ${any_engine} ENV GSHMEM_COPY_ENGINE=4K PROFILES hostile)
 gpu_job(engines.unmapped ${any_engine} ENV GSHMEM_COPY_ENGINE=on GSHMEM_BULK_COPY=on PATHS ucx)

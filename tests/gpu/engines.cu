@@ -80,18 +80,25 @@ TEST(signals_follow_their_data_on_streams_and_in_graphs)
         ENQUEUE(gshmem_uint_atomic_set, (unsigned *)messages[2].dest, 0x77, next, streams[2]);
     });
     CUDA(cudaGraphInstantiate(&replay, graph, 0));
-    for (byte round = 1; round <= 3; round++) {
-        CUDA(cudaMemset(messages[2].signal, 0, sizeof(uint64_t)));
-        for (int i = 0; i < 3; i++)
-            CUDA(cudaMemset(messages[i].source, 16 * i + round, Message::bytes));
+    /* One PE sends at a time, so that the next is already waiting when a signal comes. */
+    for (int round = 0; round < 6; round++) {
+        int sender = round % n_pes;
+        auto content = [&](int i) { return (byte)(16 * i + round + 1); };
+        for (int i = 0; i < 3; i++) {
+            CUDA(cudaMemset(messages[i].signal, 0, sizeof(uint64_t)));
+            CUDA(cudaMemset(messages[i].source, content(i), Message::bytes));
+        }
         finish();
-        messages[0].send(GSHMEM_SIGNAL_SET, round, streams[0]);
-        messages[1].send(GSHMEM_SIGNAL_ADD, 1, streams[1]);
-        CUDA(cudaGraphLaunch(replay, streams[2]));
-        for (int i = 0; i < 3; i++)
-            messages[i].expect(i < 2 ? round : 1, (byte)(16 * i + round), streams[i]);
+        if (me == sender) {
+            messages[0].send(GSHMEM_SIGNAL_SET, 1, streams[0]);
+            messages[1].send(GSHMEM_SIGNAL_ADD, 1, streams[1]);
+            CUDA(cudaGraphLaunch(replay, streams[2]));
+        }
+        for (int i = 0; i < 3 && previous == sender; i++)
+            messages[i].expect(1, content(i), streams[i]);
         finish();
-        CHECK_HOLDS(messages[2].dest, {0x77, 0, 0, 0, (byte)(32 + round)});
+        if (previous == sender)
+            CHECK_HOLDS(messages[2].dest, {0x77, 0, 0, 0, content(2)});
     }
     CUDA(cudaGraphExecDestroy(replay));
     CUDA(cudaGraphDestroy(graph));

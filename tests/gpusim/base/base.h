@@ -17,6 +17,7 @@ using u64 = std::uint64_t;
 using s64 = std::int64_t;
 
 constexpr int max_devices = 16;
+constexpr u64 max_buffered_stores = 1 << 16;
 constexpr u64 microsecond = 1000;
 constexpr u64 millisecond = 1000 * microsecond;
 
@@ -82,6 +83,7 @@ struct Settings {
     int multiprocessors;
     u32 architecture;
     bool weak_memory;
+    u64 buffered_stores; // a power of two
     bool peer_access;
     bool peer_atomics;
     bool multicast;

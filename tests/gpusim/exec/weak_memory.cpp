@@ -21,7 +21,6 @@ namespace weak_memory
 namespace
 {
 
-constexpr size_t capacity = 1 << 12;
 constexpr size_t bucket_count = 1 << 14;
 constexpr unsigned max_stores_per_word = 4;
 // Hardware shows even an unsynchronised weak store in the end.
@@ -35,11 +34,17 @@ struct Device {
     u64 releases;
 };
 
-Store ring[capacity]; // in the order of issue
+Store ring[max_buffered_stores]; // in the order of issue
 u64 oldest, issued_count;
 Store *buckets[bucket_count];
 Device devices[max_devices];
 u64 clock;
+
+Store &in_ring(u64 number)
+{
+    static const u64 mask = settings().buffered_stores - 1;
+    return ring[number & mask];
+}
 
 std::vector<Store *> &delayed_strong_stores()
 {
@@ -159,7 +164,7 @@ void commit(StoreBuffer &buffer)
 
 void retire_oldest()
 {
-    if (Store &store = ring[oldest++ % capacity]; store.buffer)
+    if (Store &store = in_ring(oldest++); store.buffer)
         commit(store);
 }
 
@@ -176,10 +181,10 @@ Store &buffer_store(Thread &thread, Access access, u64 value, bool strong)
 {
     Part part(access);
     forget(thread, part.word);
-    if (issued_count - oldest == capacity)
+    if (issued_count - oldest == settings().buffered_stores)
         retire_oldest();
     limit_stores_to(part.word);
-    Store &store = ring[issued_count++ % capacity];
+    Store &store = in_ring(issued_count++);
     store.word = part.word;
     store.value = value << part.shift;
     store.mask = part.mask;
@@ -405,8 +410,8 @@ void tick()
     }
     delayed.resize(kept);
 
-    while (oldest < issued_count && (!ring[oldest % capacity].buffer ||
-                                     clock - ring[oldest % capacity].issued > weak_store_lifetime))
+    while (oldest < issued_count &&
+           (!in_ring(oldest).buffer || clock - in_ring(oldest).issued > weak_store_lifetime))
         retire_oldest();
 }
 

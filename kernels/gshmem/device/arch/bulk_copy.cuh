@@ -49,16 +49,17 @@ GSHMEMI_INLINE void begin_bulk_load(void *shared, const void *global, unsigned b
                  : "memory");
 }
 
-/* `phase` counts the mbarrier's loads from 0. */
-GSHMEMI_INLINE void await_bulk_load(uint64_t *mbarrier, unsigned phase)
+/* `phase` counts the mbarrier's loads from 0. The hardware suspends the thread for a while. */
+GSHMEMI_INLINE bool try_await_bulk_load(uint64_t *mbarrier, unsigned phase)
 {
-    for (unsigned over = 0; !over;)
-        asm volatile(GSHMEMI_BULK("{ .reg .pred over;"
-                                  "mbarrier.try_wait.parity.shared.b64 over, [%1], %2;"
-                                  "selp.u32 %0, 1, 0, over; }")
-                     : "=r"(over)
-                     : GSHMEMI_AT_SHARED(mbarrier), "r"(phase % 2)
-                     : "memory");
+    unsigned over;
+    asm volatile(GSHMEMI_BULK("{ .reg .pred over;"
+                              "mbarrier.try_wait.parity.shared.b64 over, [%1], %2;"
+                              "selp.u32 %0, 1, 0, over; }")
+                 : "=r"(over)
+                 : GSHMEMI_AT_SHARED(mbarrier), "r"(phase % 2)
+                 : "memory");
+    return over;
 }
 
 GSHMEMI_INLINE void begin_bulk_store(void *global, const void *shared, unsigned bytes)
