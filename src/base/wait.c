@@ -64,6 +64,23 @@ static void hold_yields(uint64_t start, uint64_t end)
     hogged_until = end + last_hold;
 }
 
+/* Since the last call on this thread, by the kernel's count of switches. */
+static bool was_switched_out(long *switches)
+{
+    struct rusage usage = {0};
+    if (getrusage(RUSAGE_THREAD, &usage) == 0 && usage.ru_nivcsw == *switches)
+        return false;
+    *switches = usage.ru_nivcsw;
+    return true;
+}
+
+bool gsh_wait_core_is_wanted(void)
+{
+    static _Thread_local long switches;
+    sched_yield();
+    return was_switched_out(&switches);
+}
+
 /* Whether another thread had the core during a yield. On some machines the system call alone is
  * slow, so the kernel's count of switches is asked too, though not each time. */
 static bool gave_way(uint64_t took)
@@ -76,19 +93,17 @@ static bool gave_way(uint64_t took)
         unchecked--;
         return true;
     }
-    struct rusage usage = {0};
-    if (getrusage(RUSAGE_THREAD, &usage) == 0 && usage.ru_nivcsw == switches)
+    if (!was_switched_out(&switches))
         return false;
-    switches = usage.ru_nivcsw;
     unchecked = SLOW_YIELDS_PER_CHECK;
     return true;
 }
 
-bool gsh_wait_yield(uint64_t now)
+void gsh_wait_yield(uint64_t now)
 {
     if (now < atomic_load_explicit(&hogged_until, memory_order_relaxed)) {
         gsh_wait_sleep(GSH_MICROSECOND);
-        return true;
+        return;
     }
     sched_yield();
     uint64_t took = gsh_wait_now() - now;
@@ -100,7 +115,6 @@ bool gsh_wait_yield(uint64_t now)
         crowded = after;
         choose_spins();
     }
-    return after == QUICK_YIELDS_TO_SPIN;
 }
 
 int gsh_wait_begin_timed(const char *call, double seconds, struct gsh_wait *wait)

@@ -36,8 +36,11 @@ uint64_t gsh_wait_now(void);
 
 void gsh_wait_sleep(uint64_t nanoseconds);
 
-/* Lets other threads have the core. Returns whether one wanted it. */
-bool gsh_wait_yield(uint64_t now);
+/* Lets other threads have the core. */
+void gsh_wait_yield(uint64_t now);
+
+/* Yields too, and returns whether this thread has had to give way since its last such call. */
+bool gsh_wait_core_is_wanted(void);
 
 /* Idles for some tens of cycles. Looking less often lets the writer finish with the cache line. */
 GSH_INLINE void gsh_wait_relax(void)

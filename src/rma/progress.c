@@ -178,12 +178,17 @@ static bool keeps_watch(uint64_t now)
     return (now < watch.until || !gsh_inbox_idle()) && now >= watch.rest_until;
 }
 
-/* Rests for longer each time that the core is wanted again soon. */
-static void rest_from_watch(uint64_t now)
+/* Rests for longer each time that the core is wanted again soon, and for several times as long as
+ * the offer kept this thread from its work. */
+static void offer_core(uint64_t now)
 {
+    if (!gsh_wait_core_is_wanted())
+        return;
+    uint64_t back = gsh_wait_now();
     bool again = now < watch.rest_until + LONGEST_REST / 10;
-    watch.rest = again ? gsh_min(2 * watch.rest + SHORTEST_REST, LONGEST_REST) : 0;
-    watch.rest_until = gsh_wait_now() + watch.rest;
+    uint64_t rest = again ? gsh_max(2 * watch.rest, 8 * (back - now)) + SHORTEST_REST : 0;
+    watch.rest = gsh_min(rest, LONGEST_REST);
+    watch.rest_until = back + watch.rest;
 }
 
 static void *serve(void *unused)
@@ -215,8 +220,10 @@ static void *serve(void *unused)
             continue;
         }
         pthread_mutex_unlock(&port->lock);
-        if (!busy && gsh_wait_yield(now) && is_idle)
-            rest_from_watch(now);
+        if (is_idle)
+            offer_core(now);
+        else if (!busy)
+            gsh_wait_yield(now);
     }
     return NULL;
 }
