@@ -176,7 +176,7 @@ def run_job(options: argparse.Namespace, rows: list[Row], gpus: int, *settings: 
     for label, text in re.findall(r"^cost (\S+) (.*)$", output, re.MULTILINE):
         fields = dict(field.split("=") for field in text.split())
         if "lost" in fields:
-            raise SystemExit(f"{label} outran the meter's history; raise GPUSIM_COST_STAMPS")
+            raise SystemExit(f"the meter lost track of {label}; --raw shows why")
         if int(fields["device"]) < SERVICE_DEVICES or options.service:
             devices[label].append(Counts(*(int(fields[name]) for name in Counts._fields)))
     nothing = Counts(*(0 for _ in Counts._fields))

@@ -58,8 +58,8 @@ std::string line_for(const char *label, int number, const Account &account)
     add("stream_ops", account.stream_operations);
     add("pinned_polls", account.pinned_polls);
     add("instructions", account.instructions);
-    if (stamps::lost())
-        add("lost", stamps::lost());
+    if (u64 lost = stamps::failures_so_far().total())
+        add("lost", lost);
     return line + "\n";
 }
 
@@ -70,7 +70,12 @@ void report(const char *label)
                      "gpusim: nothing was counted for '%s': call cuGpusimCost(NULL) first, or "
                      "set GPUSIM_COST_FILE\n",
                      label);
-    if (stamps::lost())
+    if (stamps::failures_so_far().out_of_step)
+        std::fprintf(stderr,
+                     "gpusim: the counts of '%s' may be too low, as it waited for a process that "
+                     "has called cuGpusimCost more often\n",
+                     label);
+    if (stamps::failures_so_far().overwritten)
         std::fprintf(stderr,
                      "gpusim: the counts of '%s' may be too low, as its stores outran the meter's "
                      "history; raise GPUSIM_COST_STAMPS\n",

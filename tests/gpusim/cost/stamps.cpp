@@ -50,7 +50,7 @@ Header *header;
 u64 process_key;
 u32 current_interval;
 u64 first_of_interval;
-u64 lost_searches;
+Failures failures;
 
 [[noreturn]] void give_up(const char *problem)
 {
@@ -171,7 +171,7 @@ void begin_interval(u32 interval)
         start = {interval, header->newest + 1};
     current_interval = interval;
     first_of_interval = start.first;
-    lost_searches = 0;
+    failures = {};
 }
 
 Word word_at(const Region *region, const u8 *data, unsigned bytes, u64 value)
@@ -208,18 +208,22 @@ void take(const Word &seen, Clock &clock, const std::function<bool(u64)> &would_
     unsigned depth = 0;
     for (u64 number = bucket_of(seen); unexplained && number >= first_of_interval;) {
         if (header->newest - number >= header->capacity) {
-            lost_searches++;
+            failures.overwritten++;
             return;
         }
         const Stamp &stamp = stamp_numbered(number);
         number = stamp.earlier;
         u64 bits = stamp.written.mask & unexplained;
         // A store of another value has not arrived yet, or has been overwritten.
-        if (stamp.written.key != seen.key || stamp.interval != current_interval || !bits ||
+        if (stamp.written.key != seen.key || stamp.interval < current_interval || !bits ||
             (stamp.written.value ^ value) & bits)
             continue;
         u64 before = (value & ~bits) | (stamp.old & bits);
-        if (clock.is_before(stamp.clock) && ++depth < deepest_search && would_do(before)) {
+        if (stamp.interval > current_interval) {
+            // Its process has moved on, which is fine unless the reader needed this very store.
+            failures.out_of_step += !would_do(before);
+            value = before;
+        } else if (clock.is_before(stamp.clock) && ++depth < deepest_search && would_do(before)) {
             value = before;
         } else {
             clock.join(stamp.clock);
@@ -228,9 +232,9 @@ void take(const Word &seen, Clock &clock, const std::function<bool(u64)> &would_
     }
 }
 
-u64 lost()
+Failures failures_so_far()
 {
-    return lost_searches;
+    return failures;
 }
 
 } // namespace gpusim::cost::stamps

@@ -38,7 +38,14 @@ void leave(const Word &written, u64 old, const Clock &clock);
 // depend on the store that replaced that value.
 void take(const Word &seen, Clock &clock, const std::function<bool(u64)> &would_do);
 
-// How often in this interval take() needed history that had been overwritten.
-u64 lost();
+// How often in this interval take() could not find what a reader depended on.
+struct Failures {
+    u64 overwritten = 0; // the history no longer had it
+    u64 out_of_step = 0; // it belonged to a later interval
+
+    u64 total() const { return overwritten + out_of_step; }
+};
+
+Failures failures_so_far();
 
 } // namespace gpusim::cost::stamps

@@ -477,3 +477,38 @@ TEST(processes_share_the_file_and_a_later_job_starts_afresh)
     unlink(path);
     CHECK_EQ(failures, 0);
 }
+
+// The guest stores 1, calls the meter once more than the owner, and stores 2.
+static void wait_behind_a_guest(u32 least, const char *expected)
+{
+    char path[] = "/tmp/gpusim-cost-XXXXXX";
+    close(mkstemp(path));
+    set("GPUSIM_COST_FILE", path);
+    auto owner = [&](void *memory) {
+        auto *word = static_cast<u32 *>(memory);
+        cuGpusimCost(nullptr);
+        while (fetch(word) != 2)
+            usleep(1000);
+        unlink(path);
+        start(0, [=] __device__ { wait_for(word, least); });
+        finish();
+        Report().expect(0, expected);
+    };
+    in_two_processes(owner, [](void *memory) {
+        for (u32 value = 1; value <= 2; value++) {
+            cuGpusimCost(nullptr);
+            start(1, [=] __device__ { store_release(static_cast<u32 *>(memory), value); });
+            finish();
+        }
+    });
+}
+
+TEST(a_sender_may_be_an_interval_ahead)
+{
+    wait_behind_a_guest(1, "hops=1 fences=1");
+}
+
+TEST(waiting_for_a_later_interval_is_reported)
+{
+    expect_output("has called cuGpusimCost more often", [] { wait_behind_a_guest(2, "lost=1"); });
+}
