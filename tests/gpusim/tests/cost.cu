@@ -19,6 +19,13 @@ DEFINE_LOAD(weak, "weak")
 DEFINE_LOAD(relaxed, "relaxed.sys")
 DEFINE_LOAD(acquire, "acquire.sys")
 
+__device__ uint2 load_pair(const u32 *words)
+{
+    uint2 pair{};
+    asm volatile("ld.volatile.v2.u32 {%0, %1}, [%2];" : "=r"(pair.x), "=r"(pair.y) : "l"(words));
+    return pair;
+}
+
 __device__ void store_relaxed(u32 *word, u32 value)
 {
     asm volatile("st.relaxed.sys.u32 [%0], %1;" ::"l"(word), "r"(value) : "memory");
@@ -244,14 +251,11 @@ TEST(each_half_of_a_vector_is_a_flag)
         on_many_seeds([=] {
             Node n;
             start(1, [=] __device__ {
-                u32 data, flag;
-                do
-                    asm volatile("ld.volatile.v2.u32 {%0, %1}, [%2];"
-                                 : "=r"(data), "=r"(flag)
-                                 : "l"(n.b + 2 * half));
-                while (flag != 7);
+                uint2 word{};
+                while (word.y != 7)
+                    word = load_pair(n.b + 2 * half);
                 wait_for(n.b + 5 + 2 * half, 7);
-                n.b[100] = data;
+                n.b[100] = word.x;
             });
             start(0, [=] __device__ {
                 asm volatile("st.volatile.v4.u32 [%0], {0, 7, 5, 7};" ::"l"(n.b));
