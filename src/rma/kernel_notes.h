@@ -1,4 +1,4 @@
-/* What kernels tell their own host through the rings: waits that have outlasted their patience, and
+/* What kernels tell their own host through the rings: waits that have timed out, and
  * ranges to check. Callers hold the progress lock. */
 #ifndef GSH_RMA_KERNEL_NOTES_H
 #define GSH_RMA_KERNEL_NOTES_H

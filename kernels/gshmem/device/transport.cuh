@@ -1,5 +1,5 @@
 /* The seam to the proxy: how a kernel reaches what it has not mapped, and how it waits. rma/ uses
- * only this header and `waiter`, so another transport could go behind them.
+ * only what is here, `payload_of` and waiter.cuh, so another transport could go behind them.
  *
  * What a block posts to one PE takes effect in order, except that pieces and `unordered` updates
  * may pass what they do not overlap. Nothing is complete until a drain. */
