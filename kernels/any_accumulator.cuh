@@ -92,7 +92,16 @@ struct any_accumulator {
             add_ordered<T>(term, first);
     }
 
-    GSHMEMI_INLINE void add(uint4 term, bool first)
+    /* Out of line, since every algorithm would hold a copy of the whole switch. */
+    static GSHMEMI_OUTLINE any_accumulator plus(any_accumulator total, uint4 term, bool first)
+    {
+        total.add_any(term, first);
+        return total;
+    }
+
+    GSHMEMI_INLINE void add(uint4 term, bool first) { *this = plus(*this, term, first); }
+
+    GSHMEMI_INLINE void add_any(uint4 term, bool first)
     {
         switch (command().op) {
         case GSH_and: return add_as<uint32_t, op_and>(term, first);

@@ -35,11 +35,18 @@ GSHMEMI_OUTLINE int next_move(int stage)
 }
 
 template <bool AreMapped, class Arguments, class Move>
-GSHMEMI_INLINE void run_moves(grid_callers<AreMapped>, Arguments &, gshmemi_algorithm, Move move)
+GSHMEMI_INLINE void run_rounds(grid_callers<AreMapped>, Arguments &, gshmemi_algorithm, Move move)
 {
 #pragma unroll 1
     for (int stage = 0; (stage = next_move(stage)) >= 0; stage++)
         move(stage / 2);
+}
+
+template <bool AreMapped, class Arguments, class Move>
+GSHMEMI_INLINE void run_move(grid_callers<AreMapped> callers, Arguments &call,
+                             gshmemi_algorithm algorithm, Move move)
+{
+    run_rounds(callers, call, algorithm, [&](int) { move(); });
 }
 
 /* Sums and averages share their code. */

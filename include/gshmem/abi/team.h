@@ -19,7 +19,7 @@ enum {
     GSHMEMI_SYNC_RADIX = 8
 };
 
-/* Its size is part of the ABI, so later fields take the place of `room`. */
+/* Its size is part of the ABI, so later fields take the place of `reserved`. */
 struct GSHMEMI_ALIGNED(128) gshmemi_team {
     uint64_t handle; /* 0 while the slot is free */
     int start, stride, size, me;
@@ -35,7 +35,7 @@ struct GSHMEMI_ALIGNED(128) gshmemi_team {
     /* The latest call that was checked, and a number that tells it from the team's other calls. */
     struct gshmemi_signature signature;
     uint64_t signed_at;
-    uint64_t room[11];
+    uint64_t reserved[11];
 };
 
 /* At one offset in every GPU heap. */

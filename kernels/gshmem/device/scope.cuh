@@ -10,12 +10,12 @@ GSHMEMI_BEGIN
 
 GSHMEMI_INLINE unsigned thread_in_block()
 {
-    return threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);
+    return thread_x() + blockDim.x * (thread_y() + blockDim.y * thread_z());
 }
 
 GSHMEMI_INLINE unsigned threads_in_block()
 {
-    return blockDim.x * blockDim.y * blockDim.z;
+    return blockDim.x * threads_in_y() * blockDim.z;
 }
 
 /* share gives every thread the value of the leader, whose rank is 0. A call's number is its

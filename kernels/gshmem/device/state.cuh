@@ -51,7 +51,7 @@ GSHMEMI_INLINE T *unmerged(T *address)
 }
 
 /* There is no ring to the host yet, so an assertion has to carry the message. */
-[[noreturn]] GSHMEMI_OUTLINE void fail_before_init()
+GSHMEMI_NEVER_RETURNS void fail_before_init()
 {
     static __device__ unsigned reported;
     if (atomicExch(&reported, 1) == 0)
@@ -87,14 +87,13 @@ GSHMEMI_INLINE gshmemi_error_record *begin_failure()
         __nanosleep(1000000);
 }
 
-[[noreturn]] GSHMEMI_OUTLINE void fail(unsigned call, gshmemi_failure failure, int64_t value)
+GSHMEMI_NEVER_RETURNS void fail(unsigned call, gshmemi_failure failure, int64_t value)
 {
     begin_failure();
     end_failure(call, failure, value);
 }
 
-[[noreturn]] GSHMEMI_OUTLINE void fail_on_sizes(unsigned call, int pe, uint64_t expected,
-                                                uint64_t sent)
+GSHMEMI_NEVER_RETURNS void fail_on_sizes(unsigned call, int pe, uint64_t expected, uint64_t sent)
 {
     gshmemi_error_record *words = begin_failure();
     words->details[0].bytes = expected, words->details[1].bytes = sent;

@@ -40,6 +40,7 @@ struct wait_note {
 /* Tells the host of a wait that has timed out. */
 GSHMEMI_OUTLINE void report_wait(wait_note note, const void *word, uint64_t seen, uint64_t wanted)
 {
+    GSHMEMI_KEEP_LIMIT(report_wait);
     post(take_slot(), note.head, word, seen, wanted);
 }
 

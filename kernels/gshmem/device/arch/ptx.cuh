@@ -14,12 +14,25 @@
 #define GSHMEMI_MAY_HAVE_WGMMA 0
 #endif
 
-/* For long code that waits anyway. Inlined, it makes a kernel of many calls take minutes to
- * compile. */
+/* GSHMEMI_OUTLINE is for long code that waits anyway. Inlined, it makes a kernel of many calls take
+ * minutes to compile. GSHMEMI_NEVER_RETURNS is the same for failures. */
 #if GSHMEMI_MAY_HAVE_WGMMA && defined(__CUDACC_RDC__)
-#define GSHMEMI_OUTLINE GSHMEMI_INLINE
+#define GSHMEMI_CALLED GSHMEMI_INLINE
 #else
-#define GSHMEMI_OUTLINE __attribute__((noinline)) inline __device__
+#define GSHMEMI_CALLED __attribute__((noinline)) inline __device__
+#endif
+#define GSHMEMI_NEVER_RETURNS [[noreturn]] GSHMEMI_CALLED
+
+#if !GSHMEMI_MAY_HAVE_WGMMA && defined(__CUDACC_RDC__) && defined(__local_maxnreg__)
+/* Under -rdc a function is compiled by itself, and would take any number of registers. A block of
+ * 1,024 threads has 64 for each. */
+#define GSHMEMI_OUTLINE __local_maxnreg__(64) GSHMEMI_CALLED
+/* The compiler forgets that limit if it drops a constant argument. It drops none from a function
+ * whose address is taken, so one that could exceed the limit names itself with this. */
+#define GSHMEMI_KEEP_LIMIT(...) asm volatile("" ::"l"(&__VA_ARGS__))
+#else
+#define GSHMEMI_OUTLINE GSHMEMI_CALLED
+#define GSHMEMI_KEEP_LIMIT(...)
 #endif
 
 #define GSHMEMI_BEGIN                                                                              \
@@ -192,12 +205,22 @@ GSHMEMI_INLINE T *element_at(T *array, unsigned index)
     return (T *)((char *)array + opaque(index * (unsigned)sizeof(T)));
 }
 
-GSHMEMI_INLINE unsigned lane()
-{
-    unsigned number;
-    asm volatile("mov.u32 %0, %%laneid;" : "=r"(number));
-    return number;
-}
+/* A special register, read again at each use, for the same reason. */
+#define GSHMEMI_DEFINE_SPECIAL(name, ptx)                                                          \
+    GSHMEMI_INLINE unsigned name()                                                                 \
+    {                                                                                              \
+        unsigned value;                                                                            \
+        asm volatile("mov.u32 %0, %%" ptx ";" : "=r"(value));                                      \
+        return value;                                                                              \
+    }
+GSHMEMI_DEFINE_SPECIAL(lane, "laneid")
+GSHMEMI_DEFINE_SPECIAL(thread_x, "tid.x")
+GSHMEMI_DEFINE_SPECIAL(thread_y, "tid.y")
+GSHMEMI_DEFINE_SPECIAL(thread_z, "tid.z")
+GSHMEMI_DEFINE_SPECIAL(threads_in_y, "ntid.y")
+GSHMEMI_DEFINE_SPECIAL(block_x, "ctaid.x")
+GSHMEMI_DEFINE_SPECIAL(block_y, "ctaid.y")
+GSHMEMI_DEFINE_SPECIAL(block_z, "ctaid.z")
 
 /* In units of 2^20 ns. */
 GSHMEMI_INLINE uint32_t coarse_time()

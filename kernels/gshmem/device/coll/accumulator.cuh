@@ -76,17 +76,22 @@ struct arithmetic<gshmem_half_t> {
     }
 };
 
-/* By hand, as the instruction needs sm_80. */
 template <>
 struct arithmetic<gshmem_bfloat16_t> {
     using wide = float;
     static GSHMEMI_INLINE float widen(gshmem_bfloat16_t value)
     {
-        return from_bits<float>(to_bits(value) << 16);
+        return __uint_as_float((unsigned)to_bits(value) << 16);
     }
     static GSHMEMI_INLINE gshmem_bfloat16_t narrow(float value)
     {
-        return from_bits<gshmem_bfloat16_t>(GSHMEMI_ROUND_TO_BFLOAT16((uint32_t)to_bits(value)));
+        uint16_t bits;
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+        asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+#else
+        bits = (uint16_t)GSHMEMI_ROUND_TO_BFLOAT16(__float_as_uint(value));
+#endif
+        return from_bits<gshmem_bfloat16_t>(bits);
     }
 };
 

@@ -97,33 +97,51 @@ GSHMEMI_INLINE void raise_flag(const sync_round &now, int partner)
         return update_bits(level.call, GSHMEMI_OP_ADD, flag, 8, 1, pe);
     uint64_t heap = heap_of(pe);
     if (p2p_only || heap != 0)
-        return store_relaxed((uint32_t *)view_in(heap, flag), *waits_on(flag) + 1);
-    unsigned slot = take_slot();
-    post(slot, head_of(level.call, GSHMEMI_OP_ADD, 4, false, pe), now.flag(opaque(partner)), 1, 0);
+        store_relaxed((uint32_t *)view_in(heap, flag), *waits_on(flag) + 1);
+    else
+        post_update(level.call, GSHMEMI_OP_ADD, flag, 4, 1, pe, in_order);
 }
 
+template <bool FewestRegisters>
 GSHMEMI_INLINE void await_flag(const sync_round &now, int partner)
 {
     const group &level = now.level;
     long *flag = now.flag(partner);
-    auto sender = [&] { return level.pe(level.before_me(now.distance_to(opaque(partner)))); };
+    int pe = opaque(level.pe(level.before_me(now.distance_to(partner))));
+    auto sender = [=] { return pe; };
+    waiter wait;
     if (level.is_team) {
-        uint32_t before = (*waits_on(flag))++;
-        for (waiter wait; load_acquire((uint32_t *)flag) == before;)
-            wait.pause_for(level.call, sender);
+        for (uint32_t before = (*waits_on(flag))++; load_acquire((uint32_t *)flag) == before;)
+            wait.pause_for<FewestRegisters>(level.call, sender);
         return;
     }
-    uint64_t seen =
-        await_bits(level.call, GSHMEMI_WAITS_FOR_PE, sender(), flag, 8, GSHMEM_CMP_NE, 0);
+    uint64_t seen;
+    while ((seen = peek_bits(level.call, flag, 8)) == 0)
+        wait.pause_for<FewestRegisters>(level.call, sender);
     require(seen <= 2, level.call, GSHMEMI_BAD_PSYNC, (int64_t)seen);
     fetch_bits(level.call, GSHMEMI_OP_ADD, flag, 8, ~0ull, 0, state().me);
+}
+
+/* Works the round out for each partner anew, so that it takes no registers during a wait. */
+template <class Scope, class Handle, class Work>
+GSHMEMI_INLINE void for_each_partner(Handle handle, int number, Work work)
+{
+#pragma unroll 1
+    for (int partner = (int)Scope::rank();; partner += (int)Scope::size()) {
+        sync_round now = round_of(handle.open(), opaque(number));
+        if (partner >= now.partners())
+            return;
+        work(now, partner);
+        if (partner + (int)Scope::size() >= GSHMEMI_SYNC_RADIX - 1)
+            return;
+    }
 }
 
 constexpr int whole_pass = -1;
 
 /* Takes one round, or all. A thread for each partner. With `complete`, what the rings hold arrives
- * before any flag. */
-template <class Scope, class Handle>
+ * before any flag. A collective that has operands to keep asks for `FewestRegisters`. */
+template <class Scope, bool FewestRegisters, class Handle>
 GSHMEMI_INLINE void take_rounds(Handle handle, int which, bool complete)
 {
     if (!p2p_only && complete) {
@@ -135,25 +153,24 @@ GSHMEMI_INLINE void take_rounds(Handle handle, int which, bool complete)
     int end = which == whole_pass ? rounds_of(handle.open()) : which + 1;
 #pragma unroll 1
     for (int number = max(which, 0); number < end; number++) {
-        sync_round now = round_of(handle.open(), number);
-        if ((int)Scope::rank() < now.partners()) {
+        for_each_partner<Scope>(handle, number, [](const sync_round &now, int partner) {
             /* Release: passes on this PE's stores, and all that it has heard in earlier rounds. */
-            fence_system();
-#pragma unroll 1
-            for (int i = Scope::rank(); i < now.partners(); i += Scope::size())
-                raise_flag(now, i);
-#pragma unroll 1
-            for (int i = Scope::rank(); i < now.partners(); i += Scope::size())
-                await_flag(now, i);
-        }
+            if (partner < (int)Scope::size())
+                fence_system();
+            raise_flag(now, partner);
+        });
+        for_each_partner<Scope>(handle, number, [](const sync_round &now, int partner) {
+            await_flag<FewestRegisters>(now, partner);
+        });
         Scope::sync();
     }
 }
 
-template <class Scope, class Handle>
+template <class Scope, bool FewestRegisters, class Handle>
 GSHMEMI_OUTLINE void call_to_take_rounds(Handle handle, int which, bool complete)
 {
-    take_rounds<Scope>(handle, which, complete);
+    GSHMEMI_KEEP_LIMIT(call_to_take_rounds<Scope, FewestRegisters, Handle>);
+    take_rounds<Scope, FewestRegisters>(handle, which, complete);
 }
 
 GSHMEMI_END

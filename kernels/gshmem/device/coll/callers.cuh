@@ -83,6 +83,7 @@ GSHMEMI_INLINE size_t common_length(const operands &what)
 template <class Callers>
 GSHMEMI_OUTLINE void enter_workspace(Callers callers, size_t bytes, bool lengths_differ)
 {
+    GSHMEMI_KEEP_LIMIT(enter_workspace<Callers>);
     Callers::scope::sync();
     send_headers(callers, bytes, true);
     await_headers(callers, lengths_differ ? any_length : bytes);
@@ -92,6 +93,7 @@ GSHMEMI_OUTLINE void enter_workspace(Callers callers, size_t bytes, bool lengths
 template <class Callers>
 GSHMEMI_OUTLINE void leave_workspace(Callers callers, bool drains)
 {
+    GSHMEMI_KEEP_LIMIT(leave_workspace<Callers>);
     send_done_flags(callers, drains);
     await_done_flags<1>(callers);
     callers.end_epoch();
@@ -117,37 +119,53 @@ GSHMEMI_INLINE void take_stage(Callers callers, Arguments &call, gshmemi_algorit
     if (call.open().pattern == GSHMEMI_COLLECT && stage == 0)
         publish_length<Scope>(callers.members(), call.open().bytes);
     int number = moves_once(algorithm) ? -1 : stage / 2 - (algorithm != GSHMEMI_KNOMIAL);
-    call_to_take_rounds<Scope>(
-        callers.handle,
-        number < 0 ? whole_pass : in_first_pass(number, rounds_of(callers.members())), stage > 0);
+    int which = number < 0 ? whole_pass : in_first_pass(number, rounds_of(callers.members()));
+    /* A call would keep a second copy of an active set's handle, beside the operands. */
+    if (sizeof callers.handle > sizeof(int) && !(moves_once(algorithm) && stage > 0))
+        take_rounds<Scope, true>(callers.handle, which, stage > 0);
+    else
+        call_to_take_rounds<Scope, true>(callers.handle, which, stage > 0);
     if (call.open().pattern == GSHMEMI_COLLECT && stage > 0)
         publish_length<Scope>(callers.members(), 0);
 }
 
-/* Runs any algorithm but LL: it alternates between waiting for the members and move(number), as
- * abi/schedule.h describes. The library's kernels overload this for their grids. */
+/* These two alternate between waiting for the members and moving data, as abi/schedule.h
+ * describes. The library's kernels overload them for their grids. */
+
+/* For the algorithms that move once. Only the handle outlives the move, which leaves that the
+ * other registers. */
 template <class Callers, class Arguments, class Move>
-GSHMEMI_INLINE void run_moves(Callers callers, Arguments &call, gshmemi_algorithm algorithm,
-                              Move move)
+GSHMEMI_INLINE void run_move(Callers callers, Arguments &call, gshmemi_algorithm algorithm,
+                             Move move)
 {
-    if (algorithm == GSHMEMI_MULTICAST)
+    bool drains = !call.open().are_in_gpu_heap(), multicasts = algorithm == GSHMEMI_MULTICAST;
+    if (multicasts)
         callers.order_views();
+    if (callers.has_workspace())
+        enter_workspace(callers, call.open().bytes, common_length(call.open()) == any_length);
+    else
+        take_stage(callers, call, GSHMEMI_DIRECT, 0);
+    move();
+    if (callers.has_workspace())
+        leave_workspace(callers, drains);
+    else
+        take_stage(callers, call, GSHMEMI_DIRECT, 2);
+    if (multicasts)
+        callers.order_views();
+}
+
+/* For the others. It calls move(number). */
+template <class Callers, class Arguments, class Move>
+GSHMEMI_INLINE void run_rounds(Callers callers, Arguments &call, gshmemi_algorithm algorithm,
+                               Move move)
+{
 #pragma unroll 1
     for (int stage = 0;; stage += 2) {
-        if (!callers.has_workspace())
-            take_stage(callers, call, algorithm, stage);
-        else if (stage == 0)
-            enter_workspace(callers, call.open().bytes, common_length(call.open()) == any_length);
-        else
-            leave_workspace(callers, !call.open().are_in_gpu_heap());
-        if (stage == (moves_once(algorithm)
-                          ? gshmemi_last_stage(GSHMEMI_DIRECT, 0)
-                          : gshmemi_last_stage(algorithm, rounds_of(callers.members()))))
-            break;
+        take_stage(callers, call, algorithm, stage);
+        if (stage == gshmemi_last_stage(algorithm, rounds_of(callers.members())))
+            return;
         move(stage / 2);
     }
-    if (algorithm == GSHMEMI_MULTICAST)
-        callers.order_views();
 }
 
 GSHMEMI_END

@@ -16,9 +16,9 @@ GSHMEMI_INLINE int sync(Handle handle, bool completes = false)
 {
     check_collective<Scope>(handle.open());
     if (p2p_only)
-        take_rounds<Scope>(handle, whole_pass, completes);
+        take_rounds<Scope, false>(handle, whole_pass, completes);
     else
-        call_to_take_rounds<Scope>(handle, whole_pass, completes);
+        call_to_take_rounds<Scope, false>(handle, whole_pass, completes);
     return 0;
 }
 
@@ -37,7 +37,7 @@ GSHMEMI_INLINE gshmemi_algorithm suited(gshmemi_algorithm algorithm, const group
         return GSHMEMI_DIRECT;
     if (algorithm == GSHMEMI_MULTICAST &&
         !(members.is_team && has_multicast_view(members, what) &&
-          (!is_broadcast || are_aligned_alike(what.dest, what.source, pack_bytes))))
+          (!is_broadcast || are_aligned(what.dest, what.source, pack_bytes))))
         algorithm = GSHMEMI_TWO_SHOT;
     bool can_relay = is_broadcast && members.size > 2 && what.are_in_gpu_heap();
     return algorithm == GSHMEMI_TWO_SHOT && !can_relay ? GSHMEMI_DIRECT : algorithm;
@@ -52,23 +52,23 @@ GSHMEMI_OUTLINE void deliver(Callers callers, Arguments call)
         call_ll_send(callers, call);
         return ll_deliver(callers, call);
     }
+    if (call.open().pattern == GSHMEMI_BROADCAST && !moves_once(algorithm))
+        return run_rounds(callers, call, algorithm, [&](int number) {
+            if (number == 0 && callers.members().me == call.open().root)
+                put_blocks(callers, call, own_block);
+            pass_slices_on(callers, call, number, algorithm == GSHMEMI_TREE);
+        });
     algorithm = suited(algorithm, callers.members(), call.open());
-    run_moves(callers, call, algorithm, [&](int number) {
+    run_move(callers, call, algorithm, [&] {
         group members = callers.members();
         operands what = call.open();
-        bool is_broadcast = what.pattern == GSHMEMI_BROADCAST;
-        bool has_source = !is_broadcast || members.me == what.root;
-        if (has_multimem && members.is_team && algorithm == GSHMEMI_MULTICAST && has_source &&
-            are_aligned_alike(what.dest_for(members.me), what.source, pack_bytes))
-            return multicast_block(callers, call);
-        if (is_broadcast && algorithm == GSHMEMI_TWO_SHOT && !has_source)
+        bool relays = what.pattern == GSHMEMI_BROADCAST && algorithm == GSHMEMI_TWO_SHOT;
+        if (relays && members.me != what.root)
             return relay_slice(callers, call);
-        /* Where others pass the data on, the root still fills its own dest. */
-        if (has_source && number == 0)
-            put_blocks(callers, call,
-                       is_broadcast && (algorithm == GSHMEMI_TWO_SHOT || !moves_once(algorithm)));
-        if (is_broadcast && !moves_once(algorithm))
-            pass_slices_on(callers, call, number, algorithm == GSHMEMI_TREE);
+        size_t sent = has_multimem && members.is_team && algorithm == GSHMEMI_MULTICAST
+                          ? multicast_block<typename Callers::movers>(members, what)
+                          : 0;
+        put_blocks(callers, call, relays ? own_block : all_blocks, sent);
     });
 }
 
@@ -131,13 +131,13 @@ template <class Callers, class Arguments>
 GSHMEMI_OUTLINE void concatenate(Callers callers, Arguments call)
 {
     using Scope = typename Callers::scope;
-    run_moves(callers, call, GSHMEMI_DIRECT, [&](int) {
+    run_move(callers, call, GSHMEMI_DIRECT, [&] {
         size_t offset = callers.has_workspace() ? lengths_in_lower_headers(callers)
                                                 : fetch_lower_lengths(callers);
         operands what = call.open();
         if (Scope::leads() && what.bytes > 0)
             check_range(callers.members().call, GSHMEMI_ARG_DEST, what.dest, offset + what.bytes);
-        put_blocks(callers, call, false, offset);
+        put_blocks(callers, call, all_blocks, offset);
     });
 }
 
@@ -155,7 +155,7 @@ GSHMEMI_INLINE int collect(Handle handle, void *dest, const void *source, size_t
 template <class Callers, class Arguments>
 GSHMEMI_OUTLINE void transpose(Callers callers, Arguments call, strides apart)
 {
-    run_moves(callers, call, GSHMEMI_DIRECT, [&](int) { put_elements(callers, call, apart); });
+    run_move(callers, call, GSHMEMI_DIRECT, [&] { put_elements(callers, call, apart); });
 }
 
 template <class Scope, class Handle>

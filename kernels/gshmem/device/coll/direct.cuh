@@ -8,24 +8,31 @@
 
 GSHMEMI_BEGIN
 
+/* Where others pass a broadcast on, the root still fills its own dest. */
+enum blocks_to_put { all_blocks, own_block };
+
 /* A task is a tile for a receiver. Neighbouring warps take different receivers, so all links are
  * busy at once, and short blocks for many members keep a whole grid at work. A tile is a piece of
- * the slow path, for members that are not mapped. `offset` is where a collect's block goes. */
+ * the slow path, for members that are not mapped. In a collect, `offset` is where the block
+ * goes in dest. Otherwise it is how much of each block has been sent already. */
 template <class Callers, class Arguments>
-GSHMEMI_INLINE void put_blocks(Callers callers, Arguments &call, bool only_own, size_t offset = 0)
+GSHMEMI_INLINE void put_blocks(Callers callers, Arguments &call, blocks_to_put which,
+                               size_t offset = 0)
 {
     using Movers = typename Callers::movers;
 #pragma unroll 1
     for (unsigned task = Movers::crew_index();; task += Movers::crews()) {
         group members = callers.members();
         operands what = call.open();
-        unsigned receivers = only_own ? 1 : (unsigned)what.receivers(members);
-        size_t at = (size_t)(task / max(receivers, 1u)) * GSHMEMI_PIECE_BYTES;
+        unsigned receivers = which == own_block ? 1 : (unsigned)what.receivers(members);
+        bool collects = what.pattern == GSHMEMI_COLLECT;
+        size_t at =
+            (collects ? 0 : offset) + (size_t)(task / max(receivers, 1u)) * GSHMEMI_PIECE_BYTES;
         if (receivers == 0 || at >= what.bytes)
             return;
-        int member = only_own ? members.me : what.receiver(members, (int)(task % receivers));
-        char *dest =
-            what.pattern == GSHMEMI_COLLECT ? what.dest + offset : what.dest_for(members.me);
+        int member =
+            which == own_block ? members.me : what.receiver(members, (int)(task % receivers));
+        char *dest = collects ? what.dest + offset : what.dest_for(members.me);
         const char *source = what.source_for(member);
         /* An active set's root keeps its dest. */
         if (member != members.me || (dest != source && (members.is_team || !what.from_root())))

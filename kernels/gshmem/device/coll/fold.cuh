@@ -10,7 +10,7 @@ GSHMEMI_BEGIN
 
 /* Combines a range from the sources of `terms` members of `level`, `step` apart from `first` on. A
  * scan gives each of them its result. Otherwise the result goes to `copies` members from this one
- * on, but a broadcast's not to its root. */
+ * on. */
 struct fold {
     group level;
     operands range;
@@ -32,55 +32,54 @@ GSHMEMI_INLINE bool is_mapped(const fold &work, unsigned width)
            is_aligned(work.range.source, width);
 }
 
-/* The packs are aligned in the source. Those at the ends are loaded whole, which is safe in the
- * heap, and stored in part; so an odd length or address has no slower tail. A thread's loads are
- * the terms of its first pack, then those of its next. `InFlight` of them go out before it uses
- * one, however many members there are. */
-template <class Movers, int InFlight, class Accumulator>
+/* Up to `InFlight` terms are loaded before one is used, so that they cost one round trip. The packs
+ * are aligned in the source. Those at the ends are loaded whole, which is safe in the heap, and
+ * stored in part; so an odd length or address has no slower tail. */
+template <class Movers, int InFlight, bool Scans = false, class Accumulator>
 GSHMEMI_INLINE void fold_mapped(const fold &work, Accumulator total)
 {
     const operands &range = work.range;
     const group &level = work.level;
-    int64_t bytes = (int64_t)range.bytes, stride = (int64_t)Movers::size() * pack_bytes;
-    int64_t at =
-        (int)(Movers::rank() * pack_bytes - (unsigned)(uintptr_t)range.source % pack_bytes);
+    constexpr int unrolled = Accumulator::unrolls && !Scans ? InFlight : 1;
+    int at = (int)(Movers::rank() * pack_bytes - (unsigned)(uintptr_t)range.source % pack_bytes);
+    const char *source = range.source + at;
+    char *dest = range.dest + at;
+    unsigned skipped = first_bytes(-at);
 #pragma unroll 1
-    for (int term = 0; at < bytes && bytes > 0;) {
-        uint4 queue[InFlight] = {};
-        int64_t next_at = at;
+    for (int64_t left = range.bytes > 0 ? (int64_t)range.bytes - at : 0; left > 0;) {
+        auto store = [&](int member, uint4 pack) {
+            store_bytes(mapped_view(dest, level.pe(member)), pack,
+                        first_bytes((int)min(left, (int64_t)pack_bytes)) & ~skipped);
+        };
+#pragma unroll 1
+        for (int term = 0; term < work.terms;) {
+            uint4 queue[InFlight] = {};
 #pragma unroll
-        for (int i = 0, next = term; i < InFlight; i++) {
-            if (next_at < bytes)
-                queue[i] =
-                    *(const uint4 *)mapped_view(range.source + next_at, level.pe(work.giver(next)));
-            if (++next == work.terms)
-                next = 0, next_at += stride;
-        }
-#pragma unroll 1
-        for (int i = 0; i < InFlight && at < bytes; i++) {
-            uint4 result = {};
-            if (range.pattern == GSHMEMI_EXCLUSIVE_SCAN && term > 0)
-                result = total.result();
-            total.add(queue[0], term == 0);
+            for (int i = 0; i < InFlight; i++)
+                if (i == 0 || term + i < work.terms)
+                    queue[i] = *(const uint4 *)mapped_view(source, level.pe(work.giver(term + i)));
+#pragma unroll unrolled
+            for (int i = 0; i < InFlight; i++) {
+                if (Scans && range.pattern == GSHMEMI_EXCLUSIVE_SCAN)
+                    store(term, term > 0 ? total.result() : uint4{});
+                total.add(queue[0], i == 0 && term == 0);
+                if (Scans && range.pattern == GSHMEMI_INCLUSIVE_SCAN)
+                    store(term, total.result());
 #pragma unroll
-            for (int later = 1; later < InFlight; later++)
-                queue[later - 1] = queue[later];
-            bool is_last = ++term == work.terms;
-            if (!is_last && !range.is_scan())
-                continue;
-            total.divide(work.divisor);
-            if (range.pattern != GSHMEMI_EXCLUSIVE_SCAN)
-                result = total.result();
-            int begin = at < 0 ? -(int)at : 0, end = (int)min(bytes - at, (int64_t)pack_bytes);
-#pragma unroll 1
-            for (int copy = range.is_scan() ? 1 : work.copies; copy-- > 0;) {
-                int member = range.is_scan() ? term - 1 : level.after_me(copy);
-                if (!range.from_root() || member != range.root)
-                    store_bytes(mapped_view(range.dest + at, level.pe(member)), result, begin, end);
+                for (int later = 1; later < InFlight; later++)
+                    queue[later - 1] = queue[later];
+                if (++term == work.terms)
+                    break;
             }
-            if (is_last)
-                term = 0, at += stride;
         }
+        total.divide(work.divisor);
+        uint4 result = total.result();
+#pragma unroll 1
+        for (int copy = Scans ? 0 : work.copies; copy-- > 0;)
+            store(level.after_me(copy), result);
+        unsigned stride = Movers::size() * pack_bytes;
+        source += stride, dest += stride, left -= stride, skipped = 0;
+        forget(source), forget(dest), forget(left);
     }
 }
 
@@ -94,13 +93,15 @@ GSHMEMI_INLINE void fold_through_host(Describe describe, Accumulator total)
     uint4 before = {};
     int step = 0;
 #pragma unroll 1
-    for (size_t at = (size_t)(Movers::rank() - Crew::rank()) * pack_bytes;;) {
+    for (unsigned turn = 0;;) {
+        size_t at =
+            ((size_t)opaque(turn) * Movers::size() + Movers::rank() - Crew::rank()) * pack_bytes;
         fold work = describe();
         const operands &range = work.range;
         if (at >= range.bytes)
             return;
         unsigned call = work.level.call;
-        int bytes = (int)min(range.bytes - at, (size_t)Crew::size() * pack_bytes);
+        int bytes = opaque((int)min(range.bytes - at, (size_t)Crew::size() * pack_bytes));
         int term = range.is_scan() ? step / 2 : step;
         bool gets = range.is_scan() ? step % 2 == 0 : step < work.terms;
         int pe = work.level.pe(gets || range.is_scan() ? work.giver(term)
@@ -109,28 +110,31 @@ GSHMEMI_INLINE void fold_through_host(Describe describe, Accumulator total)
         if (step == work.terms)
             total.divide(work.divisor);
         if (++step == work.terms + (range.is_scan() ? work.terms : work.copies))
-            step = 0, at += (size_t)Movers::size() * pack_bytes;
+            step = 0, turn++;
 
-        view there = view_of(start, bytes, pe);
-        auto own = [&](unsigned slot) {
-            return (there.exists ? there.address : payload_of(slot)) + Crew::rank() * pack_bytes;
-        };
-        auto own_bytes = [&] { return min(bytes - (int)Crew::rank() * pack_bytes, pack_bytes); };
-        if (gets) {
-            unsigned slot = there.exists ? 0 : begin_get_piece<Crew>(call, start, bytes, pe);
-            if (range.pattern == GSHMEMI_EXCLUSIVE_SCAN)
-                before = term > 0 ? total.result() : uint4{};
-            total.add(load_bytes(own(slot), own_bytes()), term == 0);
-            if (!there.exists)
-                end_get_piece<Crew>(slot);
-        } else {
-            unsigned slot = there.exists ? 0 : begin_put_piece<Crew>();
-            store_bytes(own(slot),
-                        range.pattern == GSHMEMI_EXCLUSIVE_SCAN ? before : total.result(), 0,
-                        own_bytes());
-            if (!there.exists)
-                end_put_piece<Crew>(call, slot, start, bytes, pe);
+        /* The place of the stretch: the member's memory, or a slot's payload. */
+        view there = view_of(start, (unsigned)bytes, pe);
+        constexpr unsigned no_slot = ~0u;
+        unsigned slot = no_slot;
+        if (!there.exists) {
+            slot = gets ? begin_get_piece<Crew>(call, start, bytes, pe) : begin_put_piece<Crew>();
+            there.address = payload_of(slot);
         }
+        char *own = there.address + Crew::rank() * pack_bytes;
+        unsigned own_bytes = first_bytes(bytes - (int)Crew::rank() * pack_bytes);
+        bool keeps_before = range.pattern == GSHMEMI_EXCLUSIVE_SCAN;
+        if (gets && keeps_before)
+            before = term > 0 ? total.result() : uint4{};
+        if (gets)
+            total.add(load_bytes(own, own_bytes), term == 0);
+        else
+            store_bytes(own, keeps_before ? before : total.result(), own_bytes);
+        if (opaque(slot) == no_slot)
+            continue;
+        if (gets)
+            end_get_piece<Crew>(slot);
+        else
+            end_put_piece<Crew>(describe().level.call, slot, start, bytes, pe);
     }
 }
 

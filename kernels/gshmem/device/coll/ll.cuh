@@ -54,7 +54,8 @@ GSHMEMI_INLINE void store_unit(char *address, int bytes, uint2 unit)
     if (bytes >= ll_unit_bytes && is_aligned(address, ll_unit_bytes))
         *(uint2 *)address = unit;
     else
-        store_part(address, {unit.x, unit.y, 0, 0}, 0, min(bytes, ll_unit_bytes));
+        store_bytes(address, {unit.x, unit.y, 0, 0},
+                    first_bytes(bytes) & first_bytes(ll_unit_bytes));
 }
 
 /* Step 1, and the headers. On return the source has been read, so dest may be source. */
@@ -92,10 +93,11 @@ GSHMEMI_OUTLINE void call_ll_send(Callers callers, Arguments call)
 }
 
 /* Step 2 for one unit. Calls take(member, data) for `senders` members from `first` on, in order.
- * The loads of several are in flight together. */
-template <bool Unrolls, class Callers, class Take>
+ * The loads of several are in flight together. A wait that lasts needs the registers, so it calls
+ * `restart`, and the unit begins again. */
+template <bool Unrolls, class Callers, class Take, class Restart>
 GSHMEMI_INLINE void ll_receive(Callers callers, const workspace &space, int unit, int first,
-                               int senders, Take take)
+                               int senders, Take take, Restart restart)
 {
     constexpr int in_flight = Callers::in_flight, unrolled = Unrolls ? in_flight : 1;
     waiter wait;
@@ -117,7 +119,10 @@ GSHMEMI_INLINE void ll_receive(Callers callers, const workspace &space, int unit
             data[i] = {(uint32_t)words[i].x, (uint32_t)words[i].y};
         }
         if (late >= 0) {
-            wait.pause_for(callers.members().call, [&] { return callers.members().pe(late); });
+            wait.pause_for<true>(callers.members().call, [&] {
+                restart(), member = first;
+                return callers.members().pe(late);
+            });
             continue;
         }
 #pragma unroll unrolled
@@ -143,11 +148,13 @@ GSHMEMI_INLINE void ll_deliver(Callers callers, Arguments &call)
     int senders = what.senders(callers.members());
 #pragma unroll 1
     for (int unit = range.first + (int)Scope::rank(); unit < range.end; unit += (int)Scope::size())
-        ll_receive<false>(callers, space, unit, what.first_sender(), senders,
-                          [&](int member, uint2 data) {
-                              int at = unit * ll_unit_bytes;
-                              store_unit(what.dest_for(member) + at, (int)what.bytes - at, data);
-                          });
+        ll_receive<false>(
+            callers, space, unit, what.first_sender(), senders,
+            [&](int member, uint2 data) {
+                int at = unit * ll_unit_bytes;
+                store_unit(what.dest_for(member) + at, (int)what.bytes - at, data);
+            },
+            [] {});
     callers.end_epoch();
 }
 
@@ -165,11 +172,13 @@ GSHMEMI_INLINE void ll_reduce(Callers callers, Arguments &call, const Accumulato
     for (int unit = range.first + (int)Scope::rank(); unit < range.end;
          unit += (int)Scope::size()) {
         Accumulator total = zero;
-        ll_receive<Accumulator::unrolls>(callers, space, unit, 0, members.size,
-                                         [&](int member, uint2 data) {
-                                             if (!what.is_scan() || member < terms)
-                                                 total.add({data.x, data.y, 0, 0}, member == 0);
-                                         });
+        ll_receive<Accumulator::unrolls>(
+            callers, space, unit, 0, members.size,
+            [&](int member, uint2 data) {
+                if (!what.is_scan() || member < terms)
+                    total.add({data.x, data.y, 0, 0}, member == 0);
+            },
+            [&] { total = zero; });
         total.divide(zero.averages() ? members.size : 1);
         uint4 result = total.result();
         int at = unit * ll_unit_bytes;

@@ -20,11 +20,6 @@ GSHMEMI_INLINE size_t heap_offset(const void *address)
     return (uintptr_t)address - (uintptr_t)state().heap;
 }
 
-GSHMEMI_INLINE bool are_aligned_alike(const void *dest, const void *source, unsigned width)
-{
-    return ((unsigned)(uintptr_t)dest - (unsigned)(uintptr_t)source) % width == 0;
-}
-
 /* For a team that has a view. The answer is the same on all members. */
 GSHMEMI_INLINE bool has_multicast_view(const group &members, const operands &what)
 {
@@ -35,70 +30,96 @@ GSHMEMI_INLINE bool has_multicast_view(const group &members, const operands &wha
                load_relaxed(&members.team->multicast->bytes, 8);
 }
 
+GSHMEMI_INLINE bool are_aligned(const void *dest, const void *source, unsigned width)
+{
+    return is_aligned(dest, width) && is_aligned(source, width);
+}
+
+/* Likewise. */
 template <class Accumulator>
 GSHMEMI_INLINE bool switch_reduces(const group &members, const operands &what)
 {
+    int width = multimem_bytes(Accumulator::multimem_as());
     return Accumulator::has_multimem_form() && has_multicast_view(members, what) &&
            (Accumulator::multimem_as() < multimem_type::f32 ||
             members.team->multicast->sums_floats) &&
-           is_aligned(what.source, Accumulator::width()) &&
-           (what.splits() ||
-            are_aligned_alike(what.dest, what.source, multimem_bytes(Accumulator::multimem_as())));
+           are_aligned(what.dest, what.source, width) &&
+           (!what.splits() || ((unsigned)what.bytes & (width - 1)) == 0);
 }
 
-/* Moves a range in words of `width` bytes, aligned in the source, which load(offset) gives. As in
- * fold_mapped, those at the ends are loaded whole; their parts go to each member in turn. */
-template <class Movers, int InFlight, class Load>
-GSHMEMI_INLINE void multicast_words(const group &members, const operands &range, int width,
-                                    Load load)
+GSHMEMI_INLINE char *multicast_view(const group &members, const void *address)
 {
-    char *view = members.team->multicast->heap + heap_offset(range.dest);
-    int64_t bytes = (int64_t)range.bytes, stride = (int64_t)Movers::size() * width;
-    int64_t at = (int)(Movers::rank() * width - ((unsigned)(uintptr_t)range.source & (width - 1)));
+    return members.team->multicast->heap + heap_offset(address);
+}
+
+/* Moves the whole words of a range, with several loads in flight. The caller does the rest. */
+template <class Movers, class Load, class Store>
+GSHMEMI_INLINE void move_words(char *to, const char *from, size_t bytes, int width, Load load,
+                               Store store)
+{
+    constexpr int in_flight = 4;
+    unsigned first = Movers::rank() * width, stride = Movers::size() * width;
+    to += first, from += first;
 #pragma unroll 1
-    while (at < bytes && bytes > 0) {
-        uint4 queue[InFlight] = {};
+    for (int64_t left = (int64_t)bytes - first; left >= width;) {
+        unsigned room = (unsigned)min(left - width, (int64_t)1 << 30);
+        uint4 words[in_flight] = {};
 #pragma unroll
-        for (int i = 0; i < InFlight; i++)
-            if (at + i * stride < bytes)
-                queue[i] = load(at + i * stride);
-#pragma unroll 1
-        for (int i = 0; i < InFlight && at < bytes; i++, at += stride) {
-            int begin = at < 0 ? -(int)at : 0, end = (int)min(bytes - at, (int64_t)width);
-            if (!range.splits() && end - begin == width) {
-                multimem_store(view + at, queue[0], width);
-            } else {
-#pragma unroll 1
-                for (int copy = range.splits() ? 1 : members.size; copy-- > 0;)
-                    store_bytes(mapped_view(range.dest + at, members.pe(members.after_me(copy))),
-                                queue[0], begin, end);
-            }
+        for (unsigned i = 0; i < in_flight; i++)
+            if (i * stride <= room)
+                words[i] = load(from + i * stride);
 #pragma unroll
-            for (int later = 1; later < InFlight; later++)
-                queue[later - 1] = queue[later];
-        }
+        for (unsigned i = 0; i < in_flight; i++)
+            if (i * stride <= room)
+                store(to + i * stride, words[i]);
+        to += in_flight * stride, from += in_flight * stride, left -= in_flight * stride;
+        forget(to), forget(from), forget(left);
     }
 }
 
-/* For a block whose dest is aligned like its source. */
-template <class Callers, class Arguments>
-GSHMEMI_OUTLINE void multicast_block(Callers callers, Arguments call)
+/* Sends the whole packs of this member's block, if it is aligned. Returns their length. */
+template <class Movers>
+GSHMEMI_INLINE size_t multicast_block(const group &members, const operands &what)
 {
-    group members = callers.members();
-    operands what = call.open();
-    what.dest = what.dest_for(members.me);
-    multicast_words<typename Callers::movers, 4>(
-        members, what, pack_bytes, [&](int64_t at) { return *(const uint4 *)(what.source + at); });
+    char *dest = what.dest_for(members.me);
+    if (what.receivers(members) == 0 || !are_aligned(dest, what.source, pack_bytes))
+        return 0;
+    move_words<Movers>(
+        multicast_view(members, dest), what.source, what.bytes, pack_bytes,
+        [](const char *address) { return *(const uint4 *)address; },
+        [](char *address, uint4 pack) { multimem_store(address, pack, pack_bytes); });
+    return what.bytes / pack_bytes * pack_bytes;
 }
 
-template <class Movers, class Accumulator>
-GSHMEMI_INLINE void reduce_in_switch(const group &members, const operands &range)
+GSHMEMI_INLINE void store_word(char *address, uint4 word, int width)
 {
-    const char *view = members.team->multicast->heap + heap_offset(range.source);
+    if (width == 4)
+        *(uint32_t *)address = word.x;
+    else if (width == 8)
+        *(uint2 *)address = {word.x, word.y};
+    else
+        store_whole(address, word);
+}
+
+/* Reduces the whole words of this member's slice. Returns their length. */
+template <class Movers, class Accumulator>
+GSHMEMI_INLINE size_t reduce_in_switch(const group &members, const operands &slice)
+{
     multimem_type type = Accumulator::multimem_as();
-    multicast_words<Movers, 4>(members, range, multimem_bytes(type), [&](int64_t at) {
-        return multimem_load_reduce(view + at, type, Accumulator::multimem_by());
-    });
+    int width = multimem_bytes(type);
+    move_words<Movers>(
+        slice.splits() ? slice.dest : multicast_view(members, slice.dest),
+        multicast_view(members, slice.source), slice.bytes, width,
+        [&](const char *address) {
+            return multimem_load_reduce(address, type, Accumulator::multimem_by());
+        },
+        [&](char *address, uint4 word) {
+            if (slice.splits())
+                store_word(address, word, width);
+            else
+                multimem_store(address, word, width);
+        });
+    return slice.bytes & ~(size_t)(width - 1);
 }
 
 GSHMEMI_END

@@ -17,48 +17,50 @@ GSHMEMI_INLINE To reinterpret(const From &from)
     return to;
 }
 
-/* The first `bytes` of a pack, which may be more than it has, or negative. */
-GSHMEMI_INLINE uint4 load_bytes(const char *address, int bytes)
+/* A bit for each of a pack's first `bytes`, which may be more than it has, or negative. */
+GSHMEMI_INLINE unsigned first_bytes(int bytes)
 {
-    if (bytes >= pack_bytes && is_aligned(address, pack_bytes))
+    return (1u << max(min(bytes, pack_bytes), 0)) - 1;
+}
+
+constexpr unsigned whole_pack = (1u << pack_bytes) - 1;
+
+/* Both take the bytes that `mask` names, in the widest accesses that the address allows. */
+
+GSHMEMI_INLINE uint4 load_bytes(const char *address, unsigned mask)
+{
+    if (mask == whole_pack && is_aligned(address, pack_bytes))
         return *(const uint4 *)address;
-    bytes = min(bytes, pack_bytes);
-    int step = is_aligned(address, 4) && bytes % 4 == 0 ? 4 : 1;
-    uint4 pack = {};
+    uint32_t words[4] = {};
+#pragma unroll
+    for (int i = 0; i < 4; i++)
+        if (is_aligned(address, 4) && (mask >> 4 * i & 15) == 15)
+            words[i] = ((const uint32_t *)address)[i], mask ^= 15 << 4 * i;
 #pragma unroll 1
-    for (int at = bytes - step; at >= 0; at -= step) {
-        unsigned next = step == 4 ? *(const uint32_t *)(address + at) : (unsigned)address[at] << 24;
-        pack.w = __funnelshift_lc(pack.z, pack.w, 8 * step);
-        pack.z = __funnelshift_lc(pack.y, pack.z, 8 * step);
-        pack.y = __funnelshift_lc(pack.x, pack.y, 8 * step);
-        pack.x = __funnelshift_lc(next, pack.x, 8 * step);
+    for (; mask != 0; mask &= mask - 1) {
+        int at = __ffs((int)mask) - 1;
+        uint32_t bits = (uint32_t)(unsigned char)address[at] << at % 4 * 8;
+#pragma unroll
+        for (int i = 0; i < 4; i++)
+            words[i] |= at / 4 == i ? bits : 0;
     }
-    return pack;
+    return {words[0], words[1], words[2], words[3]};
 }
 
-/* Bytes `begin` to `end` of a pack; the end is at most its size. */
-GSHMEMI_INLINE void store_part(char *address, uint4 pack, int begin, int end)
+GSHMEMI_INLINE void store_bytes(char *address, uint4 pack, unsigned mask)
 {
-    int step = is_aligned(address, 4) && (begin | end) % 4 == 0 ? 4 : 1;
+    if (mask == whole_pack && is_aligned(address, pack_bytes))
+        return store_whole(address, pack);
+    const uint32_t words[4] = {pack.x, pack.y, pack.z, pack.w};
+#pragma unroll
+    for (int i = 0; i < 4; i++)
+        if (is_aligned(address, 4) && (mask >> 4 * i & 15) == 15)
+            ((uint32_t *)address)[i] = words[i], mask ^= 15 << 4 * i;
 #pragma unroll 1
-    for (int at = 0; at < end; at += step) {
-        if (at >= begin && step == 4)
-            *(uint32_t *)(address + at) = pack.x;
-        else if (at >= begin)
-            address[at] = (char)pack.x;
-        pack.x = __funnelshift_rc(pack.x, pack.y, 8 * step);
-        pack.y = __funnelshift_rc(pack.y, pack.z, 8 * step);
-        pack.z = __funnelshift_rc(pack.z, pack.w, 8 * step);
-        pack.w = __funnelshift_rc(pack.w, 0, 8 * step);
+    for (; mask != 0; mask &= mask - 1) {
+        int at = __ffs((int)mask) - 1;
+        address[at] = (char)__byte_perm(at < 8 ? pack.x : pack.z, at < 8 ? pack.y : pack.w, at % 8);
     }
-}
-
-GSHMEMI_INLINE void store_bytes(char *address, uint4 pack, int begin, int end)
-{
-    if (begin == 0 && end == pack_bytes && is_aligned(address, pack_bytes))
-        store_whole(address, pack);
-    else
-        store_part(address, pack, begin, end);
 }
 
 GSHMEMI_END

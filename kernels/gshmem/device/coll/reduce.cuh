@@ -8,33 +8,23 @@
 
 GSHMEMI_BEGIN
 
-/* In place of a round's number, for the one move of a two-shot. */
-constexpr int only_move = -1;
-
+/* A move of an allreduce's first pass across nodes. */
 template <class Callers, class Arguments, class Accumulator>
-GSHMEMI_INLINE fold fold_of(Callers callers, Arguments &call, const Accumulator &zero, int number,
-                            int ahead, int &next)
-{
-    operands what = call.open();
-    next = 0;
-    if (Callers::are_mapped || what.pattern != GSHMEMI_REDUCE || opaque(number) == only_move)
-        return two_shot_fold(callers.members(), what, zero.averages());
-    return knomial_fold(callers.members(), what, opaque(number), opaque(ahead), zero.averages(),
-                        zero.narrows(), next);
-}
-
-template <class Callers, class Arguments, class Accumulator>
-GSHMEMI_INLINE void fold_slices(Callers callers, Arguments &call, const Accumulator &zero,
-                                int number)
+GSHMEMI_INLINE void fold_round(Callers callers, Arguments &call, const Accumulator &zero,
+                               int number)
 {
     using Movers = typename Callers::movers;
     int ahead = 0, next = 0;
-    auto describe = [&] { return fold_of(callers, call, zero, number, ahead, next); };
+    auto describe = [&] {
+        return knomial_fold(callers.members(), call.open(), opaque(number), opaque(ahead),
+                            zero.averages(), zero.narrows(), next);
+    };
 #pragma unroll 1
     do {
         fold work = describe();
-        if (Callers::are_mapped || is_mapped(work, zero.width()))
-            fold_mapped<Movers, Callers::in_flight>(work, zero);
+        /* The later rounds need registers too. */
+        if (is_mapped(work, zero.width()))
+            fold_mapped<Movers, Callers::in_flight / 2>(work, zero);
         else
             fold_through_host<Movers>(describe, zero);
     } while ((ahead = next) > 0);
@@ -43,25 +33,38 @@ GSHMEMI_INLINE void fold_slices(Callers callers, Arguments &call, const Accumula
 template <class Callers, class Arguments, class Accumulator>
 GSHMEMI_INLINE void combine(Callers callers, Arguments &call, const Accumulator &zero)
 {
+    using Movers = typename Callers::movers;
     gshmemi_algorithm algorithm = callers.choose(call.open(), zero.narrows());
     if (callers.members().is_team && algorithm == GSHMEMI_LL) {
         call_ll_send(callers, call);
         return ll_reduce(callers, call, zero);
     }
+    if (!Callers::are_mapped && call.open().pattern == GSHMEMI_REDUCE && !moves_once(algorithm))
+        return run_rounds(callers, call, GSHMEMI_KNOMIAL, [&](int number) {
+            if (number < rounds_of(callers.members()))
+                fold_round(callers, call, zero, number);
+            else
+                pass_slices_on(callers, call, number + 1, false);
+        });
     bool can_multicast = callers.members().is_team && !call.open().is_scan();
     if (algorithm == GSHMEMI_MULTICAST &&
         !(can_multicast && switch_reduces<Accumulator>(callers.members(), call.open())))
         algorithm = GSHMEMI_TWO_SHOT;
-    run_moves(callers, call, algorithm, [&](int number) {
+    auto describe = [&] { return two_shot_fold(callers.members(), call.open(), zero.averages()); };
+    run_move(callers, call, algorithm, [&] {
+        fold work = describe();
         if (has_multimem && can_multicast && zero.has_multimem_form() &&
-            algorithm == GSHMEMI_MULTICAST)
-            return reduce_in_switch<typename Callers::movers, Accumulator>(
-                callers.members(), two_shot_fold(callers.members(), call.open(), false).range);
-        if (Callers::are_mapped || call.open().pattern != GSHMEMI_REDUCE || moves_once(algorithm))
-            number = only_move;
-        else if (number >= rounds_of(callers.members()))
-            return pass_slices_on(callers, call, number + 1, false);
-        fold_slices(callers, call, zero, number);
+            algorithm == GSHMEMI_MULTICAST) {
+            size_t done = reduce_in_switch<Movers, Accumulator>(work.level, work.range);
+            work = describe();
+            work.range = slice_of(work.range, done, work.range.bytes);
+        }
+        if (!Callers::are_mapped && !is_mapped(work, zero.width()))
+            fold_through_host<Movers>(describe, zero);
+        else if (work.range.is_scan())
+            fold_mapped<Movers, Callers::in_flight / 2, true>(work, zero);
+        else
+            fold_mapped<Movers, Callers::in_flight>(work, zero);
     });
 }
 

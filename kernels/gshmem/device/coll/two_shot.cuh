@@ -13,6 +13,7 @@
 
 #include <gshmem/device/coll/fold.cuh>
 #include <gshmem/device/coll/slices.cuh>
+#include <gshmem/device/rma/copy.cuh>
 
 GSHMEMI_BEGIN
 
@@ -42,19 +43,38 @@ GSHMEMI_INLINE fold two_shot_fold(const group &members, operands what, bool aver
             !members.is_on_one_node()};
 }
 
-/* What a member other than the root does of a broadcast. */
-template <class Callers, class Arguments>
-GSHMEMI_OUTLINE void relay_slice(Callers callers, Arguments call)
+template <class Crew>
+GSHMEMI_OUTLINE void copy_tile(char *to, const char *from, unsigned bytes)
 {
-    group members = callers.members();
-    operands what = call.open();
-    what.pattern = GSHMEMI_BROADCAST;
-    slices cut = slices_of(what.bytes, members.size - 1);
-    int index = members.me - (members.me > what.root);
-    fold_mapped<typename Callers::movers, Callers::in_flight>(
-        {members, slice_of(what, cut.at(index), cut.at(index + 1)), what.root, 0, 1, members.size,
-         1, false},
-        accumulator<uint32_t, op_or>{});
+    copy<Crew>(to, from, bytes);
+    Crew::sync();
+}
+
+/* What a member other than the root does of a broadcast. A crew fetches a tile into this member's
+ * dest with one round trip, and passes it on from there. */
+template <class Callers, class Arguments>
+GSHMEMI_INLINE void relay_slice(Callers callers, Arguments &call)
+{
+    using Movers = typename Callers::movers;
+    constexpr size_t tile_bytes = 2048;
+    int ahead = 0;
+#pragma unroll 1
+    for (unsigned tile = Movers::crew_index();;) {
+        group members = callers.members();
+        operands what = call.open();
+        slices cut = slices_of(what.bytes, members.size - 1);
+        int index = members.me - (members.me > what.root), member = members.after_me(ahead);
+        size_t at = cut.at(index) + tile * tile_bytes, end = cut.at(index + 1);
+        if (at >= end)
+            return;
+        const char *from =
+            ahead == 0 ? mapped_view(what.source + at, members.pe(what.root)) : what.dest + at;
+        if (++ahead == members.size)
+            ahead = 0, tile += Movers::crews();
+        if (member != what.root)
+            copy_tile<typename Movers::crew>(mapped_view(what.dest + at, members.pe(member)), from,
+                                             (unsigned)min(end - at, tile_bytes));
+    }
 }
 
 GSHMEMI_END

@@ -95,7 +95,7 @@ GSHMEMI_INLINE bool await_headers(Callers callers, size_t bytes, GivesUp gives_u
              (header = load_acquire(word, 8)) >> GSHMEMI_HEADER_LENGTH_BITS != epoch;) {
             if (gives_up())
                 return false;
-            wait.pause_for(callers.members().call, pe);
+            wait.pause_for<true>(callers.members().call, pe);
         }
         if (!p2p_only && bytes != any_length && length_in(header) != bytes)
             fail_on_sizes(callers.members().call, pe(), bytes, length_in(header));
@@ -161,8 +161,8 @@ GSHMEMI_INLINE void await_done_flags(Callers callers)
         do {
             for (waiter wait;
                  (flag = load_acquire(&flags[part], 8)) >> GSHMEMI_EPOCH_SHIFT != epoch;)
-                wait.pause_for(callers.members().call,
-                               [&] { return callers.members().pe(sender()); });
+                wait.pause_for<true>(callers.members().call,
+                                     [&] { return callers.members().pe(sender()); });
             part = part == 0 ? Scope::rank() % Width + 1 : part + Width;
         } while (part < (unsigned)flag % (1u << GSHMEMI_EPOCH_SHIFT));
     }

@@ -18,6 +18,7 @@ template <class Scope, gshmemi_op Op>
 GSHMEMI_OUTLINE void move_through_ring(unsigned call, char *remote, char *local, size_t bytes,
                                        int pe, bool on_host)
 {
+    GSHMEMI_KEEP_LIMIT(move_through_ring<Scope, Op>);
     using Crew = typename Scope::crew;
     require_pe(call, pe);
     require_length(call, bytes);
@@ -106,6 +107,7 @@ GSHMEMI_INLINE void read(unsigned call, void *dest, const void *source, size_t b
 template <class Scope>
 GSHMEMI_OUTLINE void forward(unsigned call, char *dest, const char *source, size_t bytes, int pe)
 {
+    GSHMEMI_KEEP_LIMIT(forward<Scope>);
     write<Scope>(call, dest, source, bytes, pe, !in_gpu_heap(source, bytes));
 }
 

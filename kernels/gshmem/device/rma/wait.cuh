@@ -61,6 +61,7 @@ template <class Crew>
 GSHMEMI_OUTLINE uint64_t keep_waiting(wait_note note, const void *word, int comparison,
                                       uint64_t value)
 {
+    GSHMEMI_KEEP_LIMIT(keep_waiting<Crew>);
     return spin_until<Crew>(note, word, comparison, value);
 }
 

@@ -12,7 +12,7 @@ GSHMEMI_BEGIN
 /* Blocks spread over the rings, so that a busy one does not delay all others. */
 GSHMEMI_INLINE unsigned own_ring()
 {
-    return (blockIdx.x + blockIdx.y + blockIdx.z) % GSHMEMI_RINGS;
+    return (block_x() + block_y() + block_z()) % GSHMEMI_RINGS;
 }
 
 GSHMEMI_INLINE uint32_t take_ticket(unsigned ring)
@@ -136,6 +136,7 @@ GSHMEMI_INLINE void release_answer(unsigned slot)
 GSHMEMI_OUTLINE uint64_t fetch_through_ring(uint64_t head, const void *address, uint64_t operand,
                                             uint64_t compare)
 {
+    GSHMEMI_KEEP_LIMIT(fetch_through_ring);
     unsigned slot = take_slot();
     post(slot, head, address, operand, compare);
     await_answer(slot);

@@ -11,10 +11,9 @@ GSHMEMI_BEGIN
  * which its timeout began. */
 constexpr uint32_t is_timed = 1u << 31;
 
-/* One pause of a wait that has lasted. Returns the new state, which is not timed if the timeout has
- * just run out. With a `call`, the host has then been told of `pe`.
- * It calls nothing, since each level of calls adds its registers to the kernel's. */
-GSHMEMI_OUTLINE uint32_t pause_long(uint32_t wait, unsigned call, int pe)
+/* For a wait that has lasted. Returns the new state, which is not timed if the timeout has just run
+ * out. With a `call`, the host has then been told of `pe`. */
+GSHMEMI_INLINE uint32_t watch_timeout(uint32_t wait, unsigned call, int pe)
 {
     uint32_t now = coarse_time() | is_timed;
     if (!(wait & is_timed))
@@ -22,6 +21,19 @@ GSHMEMI_OUTLINE uint32_t pause_long(uint32_t wait, unsigned call, int pe)
     if (((now - wait) & ~is_timed) >= state().patience &&
         (call == 0 || try_to_post(head_of(call, GSHMEMI_WAITS_FOR_PE, 0, false, pe))))
         wait = ~is_timed;
+    return wait;
+}
+
+/* These call nothing, since each level of calls adds its registers to the kernel's. */
+
+GSHMEMI_OUTLINE uint32_t call_to_watch_timeout(uint32_t wait, unsigned call, int pe)
+{
+    return watch_timeout(wait, call, pe);
+}
+
+GSHMEMI_OUTLINE uint32_t pause_long(uint32_t wait, unsigned call, int pe)
+{
+    wait = watch_timeout(wait, call, pe);
     if (!serve_inbox<3>())
         __nanosleep(256);
     return wait;
@@ -54,12 +66,17 @@ public:
         return !(wait & is_timed);
     }
 
-    /* Tells the host by itself. `awaited` gives the PE, only once the wait has lasted. */
-    template <class Pe>
+    /* Tells the host by itself. `awaited` gives the PE, only once the wait has lasted. A caller
+     * that is short of registers serves the inbox with one load in flight. */
+    template <bool FewestRegisters = false, class Pe>
     GSHMEMI_INLINE void pause_for(unsigned call, Pe awaited)
     {
-        if (needs_long_pause())
-            wait = pause_long(wait, call, awaited());
+        if (!needs_long_pause())
+            return;
+        int pe = awaited();
+        wait = FewestRegisters ? call_to_watch_timeout(wait, call, pe) : pause_long(wait, call, pe);
+        if (FewestRegisters && progress(no_ring) == nothing_to_serve)
+            __nanosleep(256);
     }
 };
 
