@@ -85,6 +85,7 @@ gpu_job(checked.past_its_block checked ARGS past_its_block LAUNCHERS none EXPECT
 gpu_job(checked.after_free checked ARGS after_free LAUNCHERS none EXPECT_STATUS 1
   EXPECT_OUTPUT "${line} .*freed")
 
+include(Algorithms.cmake)
 include(Runtime.cmake)
 include(Linking.cmake)
 include(Headers.cmake)

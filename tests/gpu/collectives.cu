@@ -235,7 +235,12 @@ static void check_from(size_t caller, const Plan &plan, Memory memory)
     });
 }
 
-/* The sizes take each plan of schedule.h, and on the stream a launch for each stage. */
+TEST(every_kind_of_call_from_streams_and_kernels_at_once)
+{
+    check_from(me % 3 == 0 ? 0 : 2 + me % 3, Plan(whole_world(), {0, 4, 67}), GPU_HEAP);
+}
+
+/* The sizes take each algorithm for several nodes, and on the stream several blocks. */
 TEST(broadcasts_and_reductions_span_nodes)
 {
     Arena arena;
@@ -251,20 +256,6 @@ TEST(broadcasts_and_reductions_span_nodes)
         }
         check_from(me % 2 ? 4 : 0, plan, GPU_HEAP);
     }
-}
-
-/* Counts the entries that one call posts. */
-template <class Call>
-static unsigned ring_entries_of(Call call)
-{
-    Arena arena;
-    unsigned *count = arena.filled(1, 0u);
-    run(1, 1, [=] __device__ {
-        unsigned before = gshmemi::resident()->ring_tickets[0];
-        call();
-        *count = gshmemi::load_relaxed(&gshmemi::resident()->ring_tickets[0]) - before;
-    });
-    return download(count, 1)[0];
 }
 
 /* Across nodes, a PE has at most three partners for each factor of four. */

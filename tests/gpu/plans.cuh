@@ -221,6 +221,20 @@ void check_plan(const Plan &plan, Memory memory, Follow follow)
         CHECK_HOLDS(plan.members.psync, vector<long>(2 * GSHMEM_SYNC_SIZE, GSHMEM_SYNC_VALUE));
 }
 
+/* Counts the entries that one call posts. */
+template <class Call>
+unsigned ring_entries_of(Call call)
+{
+    Arena arena;
+    unsigned *count = arena.filled(1, 0u);
+    run(1, 1, [=] __device__ {
+        unsigned before = gshmemi::resident()->ring_tickets[0];
+        call();
+        *count = gshmemi::load_relaxed(&gshmemi::resident()->ring_tickets[0]) - before;
+    });
+    return download(count, 1)[0];
+}
+
 inline Members whole_world()
 {
     return {0, 0, n_pes, GSHMEM_TEAM_WORLD, nullptr};

@@ -1,4 +1,4 @@
-/* Reuse of one pSync by call after call, as in kernels/gshmem/device/coll/sync.cuh.
+/* Reuse of one pSync by call after call, as in kernels/gshmem/device/coll/barrier.cuh.
  *
  * Each PE raises a flag on every other, then waits for its own. A team's flag counts signals, and
  * the waiter counts its waits; both wrap at WRAP here. An active set's flag is added to and taken
