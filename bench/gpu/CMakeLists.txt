@@ -39,3 +39,4 @@ endfunction()
 
 cost_test(counts.n8 counts --check --gpus 8)
 cost_test(counts.fewer counts --check --gpus 7 6 5 4 3 2)
+cost_test(registers registers --quick --jobs 1)
