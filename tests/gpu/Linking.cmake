@@ -72,10 +72,10 @@ function(resource_test name registers)
     "${CMAKE_CUDA_COMPILER}" -arch=sm_90 -cubin -Xptxas=-v ${includes} ${ARGN} -o ${name}.cubin)
 endfunction()
 
-resource_test(resources "[12]?[0-9]|3[0-2]" -DKERNEL=put_one "${part_source}")
+resource_test(resources "1?[0-9]|2[0-4]" -DKERNEL=put_one "${part_source}")
 # These have no register to spare, so they hold for one release of the compiler.
 if(CUDAToolkit_VERSION MATCHES "^13\\.0\\.")
   set(one_call "${PROJECT_SOURCE_DIR}/bench/gpu/one_call.cu")
-  resource_test(resources.put_signal "[1-3]?[0-9]|40" -DCALL_putmem_signal_block "${one_call}")
+  resource_test(resources.put_signal "[12]?[0-9]|3[0-2]" -DCALL_putmem_signal_block "${one_call}")
   resource_test(resources.reduce "[1-5]?[0-9]|6[0-4]" -DCALL_float_sum_reduce_block "${one_call}")
 endif()

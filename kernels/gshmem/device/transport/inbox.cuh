@@ -131,13 +131,13 @@ template <int InFlight>
 GSHMEMI_INLINE void take_task()
 {
     inbox_round claim = {
-        apply<true>(unmerged(&resident()->inbox_round), GSHMEMI_OP_ADD, 8, 1ull << 32, 0)};
+        apply<true>(&unmerged(resident())->inbox_round, GSHMEMI_OP_ADD, 8, 1ull << 32, 0)};
     if (!claim.has_tasks())
         return;
     execute_task<InFlight>(element_at(pinned()->inbox_tasks, claim.next() % GSHMEMI_INBOX_TASKS));
     /* Read again, which frees a register meanwhile. */
     uint32_t end = current_round().end();
-    if (count_in_order(&resident()->inbox_done) + 1 != end)
+    if (count_in_order(&unmerged(resident())->inbox_done) + 1 != end)
         return;
     /* Release: pairs with the host's acquire, so the whole round has taken effect. */
     store_release(&pinned()->inbox_done.value, end);
