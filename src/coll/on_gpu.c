@@ -9,8 +9,9 @@
 
 /* A warp for the flags, and beside it one for the data. */
 enum { WARP = 32, LEAST_THREADS = 2 * WARP, USUAL_THREADS = 256 };
-/* Then no thread has more loads than it can have in flight, until the grid is at its bound. */
+/* A thread has about four 16-byte loads in flight, so a block moves this much in one round trip. */
 #define BYTES_PER_BLOCK (16 * GSH_KIB)
+enum { LOADS_IN_FLIGHT = 4 };
 enum { LL_STORE_BYTES = 8, LL_STORES_PER_BLOCK = 2 * USUAL_THREADS, MOST_LL_BLOCKS = 16 };
 
 struct grid {
@@ -83,24 +84,29 @@ static struct grid grid_for_ll(const struct gsh_collective_command *command)
                          bounded(gsh_round_up(stores, WARP) + WARP, LEAST_THREADS, USUAL_THREADS)};
 }
 
-/* What this PE moves, to all members together. */
+/* What this PE moves, to all members together. A thread that has fewer loads to make at once than
+ * it could counts as if it made them all. */
 static size_t bytes_moved(const struct gsh_collective_command *command)
 {
-    size_t all = gsh_product(command->bytes, (size_t)command->size);
+    size_t size = (size_t)command->size, all = gsh_product(command->bytes, size);
+    size_t terms = gsh_max(size, LOADS_IN_FLIGHT);
     bool is_root = command->me == command->root;
     switch (command->pattern) {
     case GSHMEMI_BROADCAST:
         return command->algorithm != GSHMEMI_DIRECT ? command->bytes : is_root ? all : 0;
     case GSHMEMI_SCATTER: return is_root ? all : 0;
-    /* A thread moves one element at a time, as slowly as it would several packs. */
+    case GSHMEMI_GATHER: return command->bytes;
     case GSHMEMI_ALLTOALLS:
         return gsh_product(command->bytes / command->element_bytes,
                            BYTES_PER_BLOCK / USUAL_THREADS);
-    case GSHMEMI_COLLECT:
-    case GSHMEMI_FCOLLECT:
-    case GSHMEMI_ALLTOALL:
-    case GSHMEMI_REDUCE_SCATTER: return all;
-    default: return command->bytes;
+    /* A thread loads the terms of one pack, and a slice that is not aligned has a pack more. */
+    case GSHMEMI_REDUCE:
+    case GSHMEMI_INCLUSIVE_SCAN:
+    case GSHMEMI_EXCLUSIVE_SCAN:
+        return gsh_product(
+            GSHMEMI_SLICE_BYTES(command->bytes, size) + (uintptr_t)command->source % 16, terms);
+    case GSHMEMI_REDUCE_SCATTER: return gsh_product(command->bytes, terms);
+    default: return all;
     }
 }
 
@@ -124,8 +130,11 @@ static struct grid plan_launch(const struct gsh_group *group, const struct gsh_g
 {
     if (group->size == 1) {
         command->psync = NULL;
-        if (command->algorithm == GSHMEMI_LL)
-            command->algorithm = on_gpu->choices[command->pattern].large;
+        /* With one term, a reduction is a copy. */
+        if (command->pattern >= GSHMEMI_REDUCE && command->pattern != GSHMEMI_EXCLUSIVE_SCAN)
+            command->pattern = GSHMEMI_FCOLLECT;
+        command->algorithm =
+            command->pattern == GSHMEMI_EXCLUSIVE_SCAN ? GSHMEMI_TWO_SHOT : GSHMEMI_DIRECT;
         return whole_gpu_for(command);
     }
     if (on_gpu->workspace.start) {
@@ -170,9 +179,9 @@ int gsh_coll_enqueue(const struct gsh_collective *collective, struct gsh_collect
         choose_algorithm(stream.name, &on_gpu, &command);
         grid = plan_launch(collective->group, &on_gpu, &command);
     }
-    return gsh_stream_launch(stream, true,
-                             pattern >= GSHMEMI_REDUCE ? GSH_KERNEL_REDUCE : GSH_KERNEL_COLLECTIVE,
-                             grid.blocks, grid.threads, &command);
+    return gsh_stream_launch(
+        stream, true, command.pattern >= GSHMEMI_REDUCE ? GSH_KERNEL_REDUCE : GSH_KERNEL_COLLECTIVE,
+        grid.blocks, grid.threads, &command);
 }
 
 bool gsh_coll_reduce_slice_on_gpu(const struct gsh_collective *collective,
