@@ -4,9 +4,10 @@
  *   2. The first part sends the headers, and every block waits for the other members' headers.
  *   3. Each block moves its part, raises that part's done flag on the other members, and ends.
  *   4. The last part also waits for all done flags of the other members.
- * A block waits only for another member to have started, and the last block when all others of its
- * grid have. So a call ends however few blocks are resident. A block that gives up in
- * step 2 leaves its part to the last one. */
+ * A block waits only for the other members to have started, which their first blocks tell. The last
+ * block also waits for their work, but by then it keeps no block of its own grid from starting. So
+ * a call ends however few blocks are resident. A block that gives up in step 2 leaves its part to
+ * the last one. LL takes only step 1 from here. */
 #ifndef GSH_KERNELS_BLOCK_FLAGS_CUH
 #define GSH_KERNELS_BLOCK_FLAGS_CUH
 
@@ -40,13 +41,13 @@ GSHMEMI_INLINE uint64_t *decision_of(unsigned part)
 GSHMEMI_INLINE bool enter_as_part()
 {
     operands what = launch_arguments::open();
-    send_headers(any_grid{}, what.bytes, true);
+    send_headers<false>(any_grid{}, what.bytes);
     uint32_t started = coarse_time();
     auto all_started = [] {
         return load_relaxed(&command().team->epochs, 8) >> GSHMEMI_EPOCH_SHIFT == launch().epoch;
     };
     /* A block that starts in the place of one that has left does not wait all over again. */
-    bool stays = await_headers(any_grid{}, common_length(what), [=] {
+    bool stays = await_headers<false>(any_grid{}, common_length(what), [=] {
         return !launch().is_last && (should_leave(started, all_started) ||
                                      load_relaxed(decision_of(0), 8) == 2 * launch().epoch + 1);
     });

@@ -3,6 +3,7 @@
 #define GSH_KERNELS_RUN_COLLECTIVE_CUH
 
 #include <gshmem/device/coll/reduce.cuh>
+#include <gshmem/device/rma/order.cuh>
 
 #include "any_accumulator.cuh"
 #include "block_flags.cuh"
@@ -31,6 +32,8 @@ GSHMEMI_OUTLINE int next_move(int stage)
     launch_arguments call;
     if (command().psync)
         take_stage(any_grid{}, call, command().algorithm, stage);
+    else if (stage > 0 && !call.open().are_in_gpu_heap())
+        quiet<block_scope>(command().call, GSHMEM_CTX_DEFAULT);
     return stage < command().last_stage ? stage + 1 : -1;
 }
 

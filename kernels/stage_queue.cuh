@@ -38,7 +38,9 @@ GSHMEMI_INLINE unsigned claim_part(gsh_stage_queue *queue)
             __threadfence(); /* acquire: pairs with the opening of the move */
             return claim;
         }
+        /* A block that starts in the place of one that has left does not wait all over again. */
         if ((int)(claim >> claim_bits) + 1 == command().last_stage ||
+            load_relaxed(&queue->ended) != 0 ||
             should_leave(started, [=] { return load_relaxed(&queue->started) == 0; }))
             return no_claim;
     }

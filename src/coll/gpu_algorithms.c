@@ -12,9 +12,9 @@ static bool has_slots(const struct gsh_gpu_traits *traits)
     return traits->ll_bytes > 0;
 }
 
-static bool is_mapped(const struct gsh_gpu_traits *traits)
+static bool has_workspace(const struct gsh_gpu_traits *traits)
 {
-    return traits->is_mapped;
+    return traits->has_workspace;
 }
 
 static bool has_multicast(const struct gsh_gpu_traits *traits)
@@ -60,8 +60,7 @@ enum { MOST_ROWS = 7 };
         GSHMEMI_TWO_SHOT, 0, NULL, NULL                                                            \
     }
 
-/* A call takes the first row of its family that can run it and is best, or else the one that
- * always can. */
+/* A call takes the first row of its family that can run it and is best. The last always is. */
 static const struct family {
     const char *name;
     struct row rows[MOST_ROWS];
@@ -69,10 +68,10 @@ static const struct family {
     [BROADCAST] = {"broadcast",
                    {LL,
                     {GSHMEMI_TREE, TREE_BYTES, spans_nodes, NULL},
-                    {GSHMEMI_SCATTER_ALLGATHER, 0, spans_nodes, NULL},
                     {GSHMEMI_DIRECT, COPIED_BYTES, NULL, NULL},
                     MULTICAST,
-                    {GSHMEMI_TWO_SHOT, 0, is_mapped, has_several_peers}}},
+                    {GSHMEMI_TWO_SHOT, 0, has_workspace, has_several_peers},
+                    {GSHMEMI_SCATTER_ALLGATHER, 0, NULL, NULL}}},
     [COLLECT] = {"collect", {LL, MULTICAST, DIRECT}},
     [ALLTOALL] = {"alltoall", {LL, DIRECT}},
     [SCATTER] = {"scatter", {LL, DIRECT}},
@@ -114,14 +113,11 @@ static bool is_row(const struct row *row)
 static const struct row *first_row(size_t pattern, const struct gsh_gpu_traits *traits,
                                    bool for_any_length)
 {
-    const struct row *last_resort = NULL;
-    for (const struct row *row = families[patterns[pattern].family].rows; is_row(row); row++) {
-        if (can(row, pattern, traits) && (!row->best || row->best(traits)) &&
-            !(for_any_length && row->most_bytes > 0))
-            return row;
-        last_resort = row->can ? last_resort : row;
-    }
-    return last_resort;
+    const struct row *row = families[patterns[pattern].family].rows;
+    while (!can(row, pattern, traits) || (row->best && !row->best(traits)) ||
+           (for_any_length && row->most_bytes > 0))
+        row++;
+    return row;
 }
 
 static struct gshmemi_choice choose(size_t pattern, const struct gsh_gpu_traits *traits)

@@ -11,8 +11,7 @@
 struct gsh_gpu_traits {
     int size;
     bool spans_nodes;
-    bool is_mapped; /* every member's GPU maps every other's heap */
-    bool has_multicast;
+    bool has_workspace, has_multicast;
     size_t ll_bytes; /* the data that a slot holds; 0 without a workspace */
 };
 

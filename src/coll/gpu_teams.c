@@ -77,11 +77,8 @@ void gsh_gpu_teams_open(const char *call, struct gshmemi_state *state)
 
     on_gpu = (struct memory *)state->teams;
     plans = gsh_xcalloc(GSHMEMI_GPU_TEAMS, sizeof *plans);
-    /* Kernels allow for a set of two. */
     for (int spans = 0; spans < 2; spans++)
-        gsh_gpu_algorithms_choose(&(struct gsh_gpu_traits){.size = gsh_symmetric.n_pes,
-                                                           .spans_nodes = spans,
-                                                           .is_mapped = nodes_are_mapped && !spans},
+        gsh_gpu_algorithms_choose(&(struct gsh_gpu_traits){.spans_nodes = spans},
                                   set_choices[spans]);
     gsh_gpu->copy(on_gpu->teams.set_choices, set_choices, sizeof set_choices);
 }
@@ -115,10 +112,10 @@ static struct plan plan_for(const struct gsh_group *group)
 {
     struct plan plan = {.run = run_of_team(group)};
     struct gsh_gpu_traits traits = {.size = group->size, .spans_nodes = plan.run < group->size};
-    traits.is_mapped = nodes_are_mapped && !traits.spans_nodes;
-    if (traits.is_mapped)
+    if (nodes_are_mapped && !traits.spans_nodes)
         plan.workspace = workspace_for(group);
-    traits.has_multicast = traits.is_mapped && gsh_gpu_team_multicast(group);
+    traits.has_workspace = plan.workspace.start != NULL;
+    traits.has_multicast = traits.has_workspace && gsh_gpu_team_multicast(group);
     traits.ll_bytes = plan.workspace.slot_bytes / 2; /* the rest is flags */
     gsh_gpu_algorithms_choose(&traits, plan.choices);
     return plan;

@@ -137,7 +137,7 @@ static struct grid plan_launch(const struct gsh_group *group, const struct gsh_g
             command->pattern == GSHMEMI_EXCLUSIVE_SCAN ? GSHMEMI_TWO_SHOT : GSHMEMI_DIRECT;
         return whole_gpu_for(command);
     }
-    if (on_gpu->workspace.start) {
+    if (on_gpu->workspace.start && command->algorithm < GSHMEMI_TREE) {
         command->workspace = on_gpu->workspace;
         return command->algorithm == GSHMEMI_LL ? grid_for_ll(command)
                                                 : grid_for_moves(command, GSHMEMI_MOST_PARTS);

@@ -162,6 +162,11 @@ void gsh_kernel_failed(const struct gshmemi_error_record *words)
         gsh_error_fatal(call,
                         "another stream is in the same call with PE %d; order the two streams",
                         (int)value);
+    case GSHMEMI_MEMORIES_DIFFER:
+        gsh_error_fatal(call,
+                        "one of this PE and PE %d has dest and source in the GPU heap, and the "
+                        "other does not; all members must pass the same arrays",
+                        (int)value);
     case GSHMEMI_SIZES_DIFFER:
         gsh_error_fatal(call,
                         "this PE expects %" PRIu64 " bytes, but PE %d sends %" PRIu64

@@ -16,6 +16,12 @@ simulated_job(algorithms.multicast algorithms ARGS ${exact} PES 3
 gpu_job(algorithms.reuse algorithms PES 3 ARGS
   an_ll_flag_from_2_to_the_31_calls_ago_is_not_taken_for_new
   a_new_team_takes_nothing_from_the_last_in_its_workspace)
+foreach(multicast IN ITEMS on off)
+  gpu_job(algorithms.roots_source.${multicast} algorithms PES 3 ENV GSHMEM_MULTICAST=${multicast}
+    ARGS only_the_roots_source_matters_to_a_broadcast)
+endforeach()
+gpu_job(algorithms.one_member algorithms LAUNCHERS none
+  ARGS one_member_fills_host_memory_before_the_stream_goes_on)
 gpu_job(algorithms.pools algorithms ARGS teams_beyond_the_pools_still_work)
 # With one hardware queue or no free SM, the second kernel would never start.
 simulated_job(algorithms.full_gpu algorithms ENV GPUSIM_ONE_QUEUE=0 GPUSIM_FREE_SM=1
@@ -25,6 +31,8 @@ simulated_job(algorithms.one_launch algorithms PATHS p2p ucx
   ARGS a_long_call_is_one_launch_for_active_sets_and_across_nodes)
 gpu_job(mistake.lengths_differ algorithms ARGS lengths_differ TIMEOUT 30 EXPECT_STATUS nonzero
   EXPECT_OUTPUT "gshmem_int_sum_reduce.* expects (8|70000) bytes, but PE [01] sends (70000|8)")
+gpu_job(mistake.memories_differ algorithms ARGS memories_differ TIMEOUT 30 EXPECT_STATUS nonzero
+  EXPECT_OUTPUT "gshmem_int_broadcast.* all members must pass the same arrays")
 
 # Short calls of every kind then take the algorithms of long ones, from streams and kernels at once.
 function(forced_on_gpu name algorithms)
@@ -40,6 +48,8 @@ forced_on_gpu(multicast broadcast=multicast,collect=multicast,reduce=multicast P
   EXPECT_OUTPUT broadcast=multicast collect=multicast reduce=multicast alltoall=ll)
 forced_on_gpu(across_nodes broadcast=scatter_allgather,reduce=two_shot PES 3 PATHS ucx
   EXPECT_OUTPUT broadcast=scatter_allgather reduce=two_shot REJECT_OUTPUT "=knomial")
+forced_on_gpu(scatter_allgather broadcast=scatter_allgather PES 5
+  EXPECT_OUTPUT broadcast=scatter_allgather)
 
 gpu_job(nodes_of_three collectives NODES 3+3 ARGS ${across_nodes})
 gpu_job(nodes_of_three.flags algorithms NODES 3+3 ARGS only_rails_cross_the_network

@@ -244,6 +244,54 @@ TEST(only_rails_cross_the_network)
     CHECK_EQ(ring_entries_of([=] __device__ { gshmem_barrier(0, 0, all, psync); }), other_nodes);
 }
 
+static void broadcast(int *dest, const int *source, size_t count)
+{
+    FROM_BOTH_SIDES(gshmem_int_broadcast, GSHMEM_TEAM_WORLD, dest, source, count, 0);
+}
+
+TEST(only_the_roots_source_matters_to_a_broadcast)
+{
+    constexpr size_t count = long_bytes / sizeof(int);
+    Arena arena;
+    int *data = arena.filled(count + 1, me + 1), *dest = arena.filled(count, -1);
+    for (int *roots : {data, data + 1}) {
+        upload(dest, vector<int>(count, -1));
+        broadcast(dest, me == 0 ? roots : dest, count);
+        finish();
+        CHECK_HOLDS(dest, vector<int>(count, 1));
+    }
+}
+
+/* The proxy writes a dest in host memory, and may lag behind the kernel. */
+TEST(one_member_fills_host_memory_before_the_stream_goes_on)
+{
+    constexpr size_t count = 3000;
+    gshmem_team_t alone, column;
+    CHECK_EQ(gshmem_team_split_2d(GSHMEM_TEAM_WORLD, 1, nullptr, 0, &alone, nullptr, 0, &column),
+             0);
+    Arena arena;
+    int *source = arena.filled(count, 7);
+    volatile int *dest = arena.filled(count, 0, HOST_HEAP);
+    for (int round = 0; round < 20; round++) {
+        dest[count - 1] = 0;
+        usleep(2000); /* the proxy falls asleep */
+        CHECK_EQ(gshmem_int_sum_reduce_on_stream(alone, (int *)dest, source, count, nullptr), 0);
+        CUDA(cudaStreamSynchronize(nullptr));
+        CHECK_EQ(dest[count - 1], 7);
+    }
+    gshmem_team_destroy(alone);
+    gshmem_team_destroy(column);
+}
+
+/* A mistake: only the root could use LL. */
+TEST(memories_differ)
+{
+    Arena arena;
+    int *on_gpu = arena.filled(100, 0), *on_host = arena.filled(100, 0, HOST_HEAP);
+    broadcast(on_gpu, me == 0 ? on_gpu : on_host, 100);
+    finish();
+}
+
 /* A mistake: one PE's length is for LL, and the other's for a two-shot. */
 TEST(lengths_differ)
 {

@@ -1,8 +1,9 @@
 /* The collectives of the GPU, how their algorithm is chosen, and a team's workspace.
  *
  * Two members may make one call from modules of different ages, and one may call from a thread
- * while another has a grid. So what travels between PEs depends only on what this file names. The
- * host makes the choices, so that a later release can move a threshold for old modules too. */
+ * while another has a grid. So all that travels between PEs is part of the ABI: what this file
+ * names, and what the files in gshmem/device/coll/ say that each algorithm sends. The host makes
+ * the choices, so that a later release can move a threshold for old modules too. */
 #ifndef GSHMEM_ABI_COLLECTIVES_H
 #define GSHMEM_ABI_COLLECTIVES_H
 
@@ -37,7 +38,7 @@ enum gshmemi_algorithm {
     GSHMEMI_DIRECT,
     GSHMEMI_TWO_SHOT,
     GSHMEMI_MULTICAST,
-    /* These move it in each round of a barrier, and are for groups that span nodes. */
+    /* These move it in each round of a barrier, on the pSync. */
     GSHMEMI_TREE,
     GSHMEMI_SCATTER_ALLGATHER,
     GSHMEMI_KNOMIAL
@@ -52,7 +53,8 @@ enum {
 
     GSHMEMI_MOST_PARTS = 64, /* into which a member may cut its work, one for each block */
     GSHMEMI_EPOCH_SHIFT = 7,
-    GSHMEMI_HEADER_LENGTH_BITS = 48,
+    GSHMEMI_HEADER_LL_BIT = 47,
+    GSHMEMI_HEADER_EPOCH_SHIFT = 48,
     /* An LL flag holds 31 bits of an epoch, so the slots are cleared before those come round. */
     GSHMEMI_CLEARING_PERIOD = 1 << 30
 };
@@ -73,6 +75,8 @@ GSHMEMI_SHARED_CODE enum gshmemi_algorithm gshmemi_choose(struct gshmemi_choice 
     unsigned algorithm = is_small ? choice.small : choice.large;
     if (algorithm == GSHMEMI_KNOMIAL && sums_would_round && members <= GSHMEMI_UNROUNDED_MEMBERS)
         return GSHMEMI_TWO_SHOT;
+    if (algorithm == GSHMEMI_SCATTER_ALLGATHER && members <= 2)
+        return GSHMEMI_DIRECT;
     return (enum gshmemi_algorithm)algorithm;
 }
 
@@ -82,8 +86,11 @@ GSHMEMI_SHARED_CODE enum gshmemi_algorithm gshmemi_choose(struct gshmemi_choice 
 struct GSHMEMI_ALIGNED(128) gshmemi_cell {
     /* By part: the epoch, shifted, plus the number of parts. A PE's own cell is private. */
     uint64_t done[GSHMEMI_MOST_PARTS];
-    /* The epoch's low bits above the member's length. */
+    /* The epoch's low bits, whether the member uses LL, and its length. */
     uint64_t headers[2];
+    /* From the root of a two-shot or multicast broadcast: the offset in its heap from which the
+     * others are to fetch their slices, or 0 if it sends everything itself. */
+    uint64_t sources[2];
 };
 
 struct gshmemi_workspace {

@@ -38,9 +38,10 @@ enum gshmemi_failure {
     GSHMEMI_LOCK_NOT_HELD,
     GSHMEMI_CALLERS_DIFFER,
     GSHMEMI_TEAM_IN_USE,
-    GSHMEMI_CALLS_DIFFER, /* a PE; the details are this PE's signature and that one's */
-    GSHMEMI_SIZES_DIFFER, /* a PE; the details are the sizes received and sent */
-    GSHMEMI_PIPE_IN_USE,  /* a PE */
+    GSHMEMI_CALLS_DIFFER,    /* a PE; the details are this PE's signature and that one's */
+    GSHMEMI_SIZES_DIFFER,    /* a PE; the details are the sizes received and sent */
+    GSHMEMI_PIPE_IN_USE,     /* a PE */
+    GSHMEMI_MEMORIES_DIFFER, /* a PE */
     GSHMEMI_FAILURE_COUNT
 };
 

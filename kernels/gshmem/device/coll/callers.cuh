@@ -7,7 +7,11 @@
  *   part, parts    which share of the work this scope has
  *   in_flight      how many 16-byte loads a thread has registers for
  *   are_mapped     whether the buffers are known to be in the heaps of mapped GPUs
- *   members, has_workspace, space, choose, end_epoch and order_views, as below */
+ *   members        the group
+ *   has_workspace  whether the team has one; `space` gives it, with this call's epoch
+ *   choose         the algorithm that the host's table gives for the operands
+ *   end_epoch      ends a call that used the workspace
+ *   order_views    orders plain accesses with those through the multicast view */
 #ifndef GSHMEM_DEVICE_COLL_CALLERS_CUH
 #define GSHMEM_DEVICE_COLL_CALLERS_CUH
 
@@ -71,7 +75,7 @@ GSHMEMI_INLINE kernel_callers<Scope, Handle> callers_of(Handle handle)
 
 GSHMEMI_INLINE bool moves_once(gshmemi_algorithm algorithm)
 {
-    return p2p_only || algorithm < GSHMEMI_TREE;
+    return algorithm < GSHMEMI_TREE;
 }
 
 /* The length that the members compare. */
@@ -85,8 +89,8 @@ GSHMEMI_OUTLINE void enter_workspace(Callers callers, size_t bytes, bool lengths
 {
     GSHMEMI_KEEP_LIMIT(enter_workspace<Callers>);
     Callers::scope::sync();
-    send_headers(callers, bytes, true);
-    await_headers(callers, lengths_differ ? any_length : bytes);
+    send_headers<false>(callers, bytes);
+    await_headers<false>(callers, lengths_differ ? any_length : bytes);
     Callers::scope::sync();
 }
 

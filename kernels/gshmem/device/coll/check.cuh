@@ -92,7 +92,8 @@ GSHMEMI_INLINE void check_operands(const group &members, const operands &what)
     size_t dest_bytes = what.joins() ? all : what.bytes;
     size_t source_bytes = what.splits() ? all : what.bytes;
     require_buffers(call, what.dest, dest_bytes, what.source, source_bytes);
-    /* Otherwise dest may be source, or hold it as this PE's block. */
+    /* A broadcast's or a reduction's dest may be source. An fcollect's may hold source as this PE's
+     * block. */
     if (what.splits() || what.to_root() ||
         (what.pattern >= GSHMEMI_REDUCE && what.dest != what.source))
         require_apart(call, what.dest, dest_bytes, what.source, source_bytes);

@@ -28,19 +28,18 @@ GSHMEMI_INLINE int barrier(Handle handle)
     return sync<Scope>(handle, true);
 }
 
-/* Where the buffers do not suit the table's choice, all members take the next best. */
-GSHMEMI_INLINE gshmemi_algorithm suited(gshmemi_algorithm algorithm, const group &members,
-                                        const operands &what)
+/* How this member sends its block, given the table's choice and its own buffers. */
+GSHMEMI_INLINE gshmemi_algorithm own_way(gshmemi_algorithm algorithm, const group &members,
+                                         const operands &what)
 {
     bool is_broadcast = what.pattern == GSHMEMI_BROADCAST;
-    if (!is_broadcast && what.pattern != GSHMEMI_FCOLLECT)
+    if (!members.is_team || !(is_broadcast || what.pattern == GSHMEMI_FCOLLECT))
         return GSHMEMI_DIRECT;
-    if (algorithm == GSHMEMI_MULTICAST &&
-        !(members.is_team && has_multicast_view(members, what) &&
-          (!is_broadcast || are_aligned(what.dest, what.source, pack_bytes))))
-        algorithm = GSHMEMI_TWO_SHOT;
-    bool can_relay = is_broadcast && members.size > 2 && what.are_in_gpu_heap();
-    return algorithm == GSHMEMI_TWO_SHOT && !can_relay ? GSHMEMI_DIRECT : algorithm;
+    if (algorithm == GSHMEMI_MULTICAST && can_multicast_block(members, what))
+        return GSHMEMI_MULTICAST;
+    return is_broadcast && algorithm != GSHMEMI_DIRECT && members.size > 2 && what.are_in_gpu_heap()
+               ? GSHMEMI_TWO_SHOT
+               : GSHMEMI_DIRECT;
 }
 
 /* Broadcast, fcollect, alltoall, scatter and gather. */
@@ -58,17 +57,22 @@ GSHMEMI_OUTLINE void deliver(Callers callers, Arguments call)
                 put_blocks(callers, call, own_block);
             pass_slices_on(callers, call, number, algorithm == GSHMEMI_TREE);
         });
-    algorithm = suited(algorithm, callers.members(), call.open());
+    gshmemi_algorithm way = own_way(algorithm, callers.members(), call.open());
+    /* The root of such a broadcast decides for all whether they pass it on. */
+    auto may_relay = [&] {
+        return callers.members().is_team && call.open().pattern == GSHMEMI_BROADCAST &&
+               algorithm != GSHMEMI_DIRECT;
+    };
+    if (may_relay() && callers.members().me == call.open().root)
+        offer_source(callers, way == GSHMEMI_TWO_SHOT ? call.open().source : nullptr);
     run_move(callers, call, algorithm, [&] {
         group members = callers.members();
         operands what = call.open();
-        bool relays = what.pattern == GSHMEMI_BROADCAST && algorithm == GSHMEMI_TWO_SHOT;
-        if (relays && members.me != what.root)
+        if (may_relay() && members.me != what.root)
             return relay_slice(callers, call);
-        size_t sent = has_multimem && members.is_team && algorithm == GSHMEMI_MULTICAST
-                          ? multicast_block<typename Callers::movers>(members, what)
-                          : 0;
-        put_blocks(callers, call, relays ? own_block : all_blocks, sent);
+        size_t sent =
+            way == GSHMEMI_MULTICAST ? multicast_block<typename Callers::movers>(members, what) : 0;
+        put_blocks(callers, call, way == GSHMEMI_TWO_SHOT ? own_block : all_blocks, sent);
     });
 }
 

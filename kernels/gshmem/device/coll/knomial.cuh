@@ -1,8 +1,7 @@
-/* The algorithms of groups that span nodes. They move data along the k-nomial pattern of the
- * barrier's rounds (abi/schedule.h), so a PE has a logarithmic number of partners, and a round's
- * flags say that its data has arrived. The first pass goes from the node outwards, and the second
- * back.
- *   Tree broadcast       One pass: whoever has the data passes all of it on.
+/* The algorithms of groups that span nodes, or have no workspace. They move data along the k-nomial
+ * pattern of the barrier's rounds (abi/schedule.h), so a PE has a logarithmic number of partners,
+ * and a round's flags say that its data has arrived. The first pass goes from the node outwards,
+ * and the second back. Tree broadcast       One pass: whoever has the data passes all of it on.
  *   Scatter-allgather    The first pass hands out the root's slices, and the second gathers them.
  *   K-nomial allreduce   The first pass is a reduce-scatter, and the second the same allgather.
  * The last two send about twice the buffer from each node, spread over its rails. */

@@ -81,9 +81,9 @@ GSHMEMI_INLINE void ll_send(Callers callers, const operands &what)
         store_pair((uint64_t *)mapped_view(space.slot(members.me) + 2 * at, members.pe(member)),
                    flag | (uint32_t)data, flag | data >> 32);
     }
-    send_headers(callers, what.bytes, false);
+    send_headers<true>(callers, what.bytes);
     Scope::sync();
-    await_headers(callers, what.bytes);
+    await_headers<true>(callers, what.bytes);
 }
 
 template <class Callers, class Arguments>

@@ -15,19 +15,11 @@
 
 GSHMEMI_BEGIN
 
-GSHMEMI_INLINE size_t heap_offset(const void *address)
-{
-    return (uintptr_t)address - (uintptr_t)state().heap;
-}
-
 /* For a team that has a view. The answer is the same on all members. */
-GSHMEMI_INLINE bool has_multicast_view(const group &members, const operands &what)
+GSHMEMI_INLINE bool is_in_multicast_view(const group &members, const void *buffer, size_t bytes)
 {
-    size_t all = what.bytes * (unsigned)members.size;
-    return what.are_in_gpu_heap() &&
-           max(heap_offset(what.dest) + (what.joins() ? all : what.bytes),
-               heap_offset(what.source) + (what.splits() ? all : what.bytes)) <=
-               load_relaxed(&members.team->multicast->bytes, 8);
+    return in_gpu_heap(buffer, bytes) &&
+           heap_offset(buffer) + bytes <= load_relaxed(&members.team->multicast->bytes, 8);
 }
 
 GSHMEMI_INLINE bool are_aligned(const void *dest, const void *source, unsigned width)
@@ -40,7 +32,9 @@ template <class Accumulator>
 GSHMEMI_INLINE bool switch_reduces(const group &members, const operands &what)
 {
     int width = multimem_bytes(Accumulator::multimem_as());
-    return Accumulator::has_multimem_form() && has_multicast_view(members, what) &&
+    return Accumulator::has_multimem_form() &&
+           is_in_multicast_view(members, what.dest, what.bytes) &&
+           is_in_multicast_view(members, what.source_for(members.size - 1), what.bytes) &&
            (Accumulator::multimem_as() < multimem_type::f32 ||
             members.team->multicast->sums_floats) &&
            are_aligned(what.dest, what.source, width) &&
@@ -77,13 +71,19 @@ GSHMEMI_INLINE void move_words(char *to, const char *from, size_t bytes, int wid
     }
 }
 
-/* Sends the whole packs of this member's block, if it is aligned. Returns their length. */
+/* Whether this member can send its block. No other member needs to know. */
+GSHMEMI_INLINE bool can_multicast_block(const group &members, const operands &what)
+{
+    char *dest = what.dest_for(members.me);
+    return has_multimem && is_in_multicast_view(members, dest, what.bytes) &&
+           in_gpu_heap(what.source, what.bytes) && are_aligned(dest, what.source, pack_bytes);
+}
+
+/* Sends its whole packs, and returns their length. */
 template <class Movers>
 GSHMEMI_INLINE size_t multicast_block(const group &members, const operands &what)
 {
     char *dest = what.dest_for(members.me);
-    if (what.receivers(members) == 0 || !are_aligned(dest, what.source, pack_bytes))
-        return 0;
     move_words<Movers>(
         multicast_view(members, dest), what.source, what.bytes, pack_bytes,
         [](const char *address) { return *(const uint4 *)address; },

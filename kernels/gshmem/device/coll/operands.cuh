@@ -8,6 +8,11 @@ GSHMEMI_BEGIN
 
 constexpr int no_root = -1;
 
+GSHMEMI_INLINE size_t heap_offset(const void *address)
+{
+    return (uintptr_t)address - (uintptr_t)state().heap;
+}
+
 /* `bytes` is a block: what one member gives another. */
 struct operands {
     gshmemi_pattern pattern;

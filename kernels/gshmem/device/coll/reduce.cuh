@@ -1,6 +1,6 @@
 /* Reductions and scans: from a call to its algorithm. All members get the same bits. On one node,
- * every algorithm adds the terms in rank order, so neither the length nor an element's position
- * changes them. dest may be source. */
+ * the terms are added in rank order unless the user lets multicast add them, so neither the length
+ * nor an element's position changes those bits. dest may be source. */
 #ifndef GSHMEM_DEVICE_COLL_REDUCE_CUH
 #define GSHMEM_DEVICE_COLL_REDUCE_CUH
 

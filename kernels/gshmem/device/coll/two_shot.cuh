@@ -13,6 +13,7 @@
 
 #include <gshmem/device/coll/fold.cuh>
 #include <gshmem/device/coll/slices.cuh>
+#include <gshmem/device/coll/workspace.cuh>
 #include <gshmem/device/rma/copy.cuh>
 
 GSHMEMI_BEGIN
@@ -50,6 +51,20 @@ GSHMEMI_OUTLINE void copy_tile(char *to, const char *from, unsigned bytes)
     Crew::sync();
 }
 
+/* Before the headers, by the root. The others fetch from the source that it names, so theirs need
+ * not be the same. With NULL they do nothing. */
+template <class Callers>
+GSHMEMI_INLINE void offer_source(Callers callers, const char *source)
+{
+    Callers::scope::sync();
+    group members = callers.members();
+    workspace space = callers.space();
+    if (callers.part() == 0)
+        tell_members<typename Callers::scope>(members,
+                                              &space.cell(members.me)->sources[space.epoch % 2],
+                                              source ? heap_offset(source) : 0);
+}
+
 /* What a member other than the root does of a broadcast. A crew fetches a tile into this member's
  * dest with one round trip, and passes it on from there. */
 template <class Callers, class Arguments>
@@ -65,10 +80,13 @@ GSHMEMI_INLINE void relay_slice(Callers callers, Arguments &call)
         slices cut = slices_of(what.bytes, members.size - 1);
         int index = members.me - (members.me > what.root), member = members.after_me(ahead);
         size_t at = cut.at(index) + tile * tile_bytes, end = cut.at(index + 1);
-        if (at >= end)
+        workspace space = callers.space();
+        uint64_t offset = space.cell(what.root)->sources[space.epoch % 2];
+        if (at >= end || offset == 0)
             return;
-        const char *from =
-            ahead == 0 ? mapped_view(what.source + at, members.pe(what.root)) : what.dest + at;
+        const char *from = ahead == 0
+                               ? mapped_view(state().heap + offset + at, members.pe(what.root))
+                               : what.dest + at;
         if (++ahead == members.size)
             ahead = 0, tile += Movers::crews();
         if (member != what.root)

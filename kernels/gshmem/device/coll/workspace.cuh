@@ -37,7 +37,7 @@ struct workspace {
 
 GSHMEMI_INLINE size_t length_in(uint64_t header)
 {
-    return header & ((1ull << GSHMEMI_HEADER_LENGTH_BITS) - 1);
+    return header & ((1ull << GSHMEMI_HEADER_LL_BIT) - 1);
 }
 
 /* Nobody uses the next call's slots before it has this call's header. */
@@ -52,9 +52,18 @@ GSHMEMI_INLINE void clear_next_slots(const workspace &space, int members)
     Scope::sync();
 }
 
-/* With `releases`, whoever has the header may read this PE's source and write its dest. */
-template <class Callers>
-GSHMEMI_INLINE void send_headers(Callers callers, size_t bytes, bool releases)
+/* Stores to a word of this PE's cell on all other members. The first threads do it. */
+template <class Scope>
+GSHMEMI_INLINE void tell_members(const group &members, uint64_t *word, uint64_t value)
+{
+#pragma unroll 1
+    for (int ahead = (int)Scope::rank() + 1; ahead < members.size; ahead += (int)Scope::size())
+        store_relaxed(mapped_view(word, members.pe(members.after_me(ahead))), value, 8);
+}
+
+/* Except under LL, whoever has the header may read this PE's source and write its dest. */
+template <bool IsLl, class Callers>
+GSHMEMI_INLINE void send_headers(Callers callers, size_t bytes)
 {
     using Scope = typename Callers::scope;
     if (callers.part() != 0)
@@ -66,12 +75,11 @@ GSHMEMI_INLINE void send_headers(Callers callers, size_t bytes, bool releases)
     if (clears)
         clear_next_slots<Scope>(space, members.size);
     /* Release: pairs with the acquire in await_headers. */
-    if ((releases || clears) && (int)Scope::rank() < members.size - 1)
+    if ((!IsLl || clears) && (int)Scope::rank() < members.size - 1)
         fence_system();
-#pragma unroll 1
-    for (int ahead = (int)Scope::rank() + 1; ahead < members.size; ahead += (int)Scope::size())
-        store_relaxed(mapped_view(space.header(members.me), members.pe(members.after_me(ahead))),
-                      space.epoch << GSHMEMI_HEADER_LENGTH_BITS | bytes, 8);
+    tell_members<Scope>(members, space.header(members.me),
+                        space.epoch << GSHMEMI_HEADER_EPOCH_SHIFT |
+                            (uint64_t)IsLl << GSHMEMI_HEADER_LL_BIT | bytes);
 }
 
 /* As the length of a call in which the members' lengths differ. */
@@ -79,7 +87,7 @@ constexpr size_t any_length = ~(size_t)0;
 
 /* The last threads wait, since the first ones have the data of a short call. A thread returns false
  * if `gives_up` told it to stop waiting. The caller synchronises the scope. */
-template <class Callers, class GivesUp>
+template <bool IsLl, class Callers, class GivesUp>
 GSHMEMI_INLINE bool await_headers(Callers callers, size_t bytes, GivesUp gives_up)
 {
     using Scope = typename Callers::scope;
@@ -92,21 +100,23 @@ GSHMEMI_INLINE bool await_headers(Callers callers, size_t bytes, GivesUp gives_u
         auto epoch = (uint16_t)callers.space().epoch;
         uint64_t header;
         for (waiter wait;
-             (header = load_acquire(word, 8)) >> GSHMEMI_HEADER_LENGTH_BITS != epoch;) {
+             (header = load_acquire(word, 8)) >> GSHMEMI_HEADER_EPOCH_SHIFT != epoch;) {
             if (gives_up())
                 return false;
             wait.pause_for<true>(callers.members().call, pe);
         }
         if (!p2p_only && bytes != any_length && length_in(header) != bytes)
             fail_on_sizes(callers.members().call, pe(), bytes, length_in(header));
+        if (!p2p_only && (header >> GSHMEMI_HEADER_LL_BIT & 1) != IsLl)
+            fail(callers.members().call, GSHMEMI_MEMORIES_DIFFER, pe());
     }
     return true;
 }
 
-template <class Callers>
+template <bool IsLl, class Callers>
 GSHMEMI_INLINE void await_headers(Callers callers, size_t bytes)
 {
-    await_headers(callers, bytes, [] { return false; });
+    await_headers<IsLl>(callers, bytes, [] { return false; });
 }
 
 /* What the members before this one give to a collect. */
@@ -137,11 +147,8 @@ GSHMEMI_INLINE void send_done_flags(Callers callers, bool drains)
     /* Release: pairs with the acquire in await_done_flags, so the part's stores are there. */
     if ((int)Scope::rank() < members.size - 1)
         fence_system();
-#pragma unroll 1
-    for (int ahead = (int)Scope::rank() + 1; ahead < members.size; ahead += (int)Scope::size())
-        store_relaxed(mapped_view(&space.cell(members.me)->done[callers.part()],
-                                  members.pe(members.after_me(ahead))),
-                      space.epoch << GSHMEMI_EPOCH_SHIFT | callers.parts(), 8);
+    tell_members<Scope>(members, &space.cell(members.me)->done[callers.part()],
+                        space.epoch << GSHMEMI_EPOCH_SHIFT | callers.parts());
 }
 
 /* `Width` threads share one member's flags. Each begins with the first flag, which has their
