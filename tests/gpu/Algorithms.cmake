@@ -42,6 +42,7 @@ endfunction()
 
 forced_on_gpu(two_shot
   broadcast=two_shot,collect=direct,alltoall=direct,scatter=direct,gather=direct,reduce=Two-Shot,scan=two_shot
+  dependent_collectives_follow_each_other_at_once
   PES 3 EXPECT_OUTPUT broadcast=two_shot reduce=two_shot scan=two_shot collect=direct
   REJECT_OUTPUT "=ll")
 forced_on_gpu(multicast broadcast=multicast,collect=multicast,reduce=multicast PES 4

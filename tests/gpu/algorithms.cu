@@ -55,10 +55,12 @@ static void check_sums(Term term)
         upload(dest, mine);
         gshmem_barrier_all();
         sum(dest + each.to, (each.in_place ? dest : source) + each.from, each.count);
+        /* At once, or the barrier would make up for a missing fence. */
+        vector<T> actual = download(dest, room);
         finish();
         vector<T> expected = mine;
         std::copy_n(&sums[each.from], each.count, &expected[each.to]);
-        CHECK(memcmp(download(dest, room).data(), expected.data(), room * sizeof(T)) == 0);
+        CHECK(memcmp(actual.data(), expected.data(), room * sizeof(T)) == 0);
     }
 }
 
