@@ -19,3 +19,7 @@ add_test(NAME gpu.compile_errors COMMAND "${PROJECT_SOURCE_DIR}/tests/launch/exp
   --expect "calling a __device__ function\\(\"[a-z_:]*gshmem_barrier_all_block" --
   "${CMAKE_CUDA_COMPILER}" -c -DMISTAKES ${includes} "-I${PROJECT_SOURCE_DIR}/tests/harness"
   "${CMAKE_CURRENT_SOURCE_DIR}/as_functions.cu" -o mistakes.o)
+
+add_test(NAME gpu.full_occupancy_with_rdc COMMAND "${PROJECT_SOURCE_DIR}/tests/launch/expect" --
+  "${CMAKE_CUDA_COMPILER}" -arch=sm_90 -rdc=true -cubin ${includes}
+  "${CMAKE_CURRENT_SOURCE_DIR}/full_occupancy.cu" -o full_occupancy.cubin)

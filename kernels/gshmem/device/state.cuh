@@ -50,22 +50,24 @@ GSHMEMI_INLINE T *unmerged(T *address)
     return (T *)((uintptr_t)address | (lane() & (unsigned)(uintptr_t)state().heap));
 }
 
-/* There is no ring to the host yet, so an assertion has to carry the message. */
-GSHMEMI_NEVER_RETURNS void fail_before_init()
+/* There is no ring to the host yet, so an assertion has to carry the message. The call ends the
+ * thread, but nvcc cannot limit the registers of a function that it knows never to return. */
+GSHMEMI_OUTLINE void fail_before_init()
 {
     static __device__ unsigned reported;
     if (atomicExch(&reported, 1) == 0)
         __assertfail("gshmem: called with no GPU attached; call gshmem_init before launching",
                      "gshmem.h", 0, "a kernel", 1);
     asm volatile("exit;");
-    __builtin_unreachable();
 }
 
 /* Where this is left out, the call faults on the state's null pointers. */
 GSHMEMI_INLINE void require_initialized()
 {
-    if (!p2p_only && !GSHMEMI_MAY_HAVE_WGMMA && __builtin_expect(state().n_pes == 0, 0))
+    if (!p2p_only && !GSHMEMI_MAY_HAVE_WGMMA && __builtin_expect(state().n_pes == 0, 0)) {
         fail_before_init();
+        __builtin_unreachable();
+    }
 }
 
 /* Returns to one thread only, which then has the error record. */

@@ -24,11 +24,15 @@
 #define GSHMEMI_NEVER_RETURNS [[noreturn]] GSHMEMI_CALLED
 
 #if !GSHMEMI_MAY_HAVE_WGMMA && defined(__CUDACC_RDC__) && defined(__local_maxnreg__)
-/* Under -rdc a function is compiled by itself, and would take any number of registers. A block of
- * 1,024 threads has 64 for each. */
-#define GSHMEMI_OUTLINE __local_maxnreg__(64) GSHMEMI_CALLED
+/* Under -rdc a function is compiled by itself, and would take any number of registers. A limit here
+ * replaces those of -maxrregcount and of launch bounds, and a kernel with a lower one does not
+ * compile. So the default is what full occupancy allows. */
+#ifndef GSHMEM_RDC_REGISTERS
+#define GSHMEM_RDC_REGISTERS 32
+#endif
+#define GSHMEMI_OUTLINE __local_maxnreg__(GSHMEM_RDC_REGISTERS) GSHMEMI_CALLED
 /* The compiler forgets that limit if it drops a constant argument. It drops none from a function
- * whose address is taken, so one that could exceed the limit names itself with this. */
+ * whose address is taken, so each that has a scalar argument names itself with this. */
 #define GSHMEMI_KEEP_LIMIT(...) asm volatile("" ::"l"(&__VA_ARGS__))
 #else
 #define GSHMEMI_OUTLINE GSHMEMI_CALLED

@@ -47,6 +47,7 @@ GSHMEMI_INLINE fold two_shot_fold(const group &members, operands what, bool aver
 template <class Crew>
 GSHMEMI_OUTLINE void copy_tile(char *to, const char *from, unsigned bytes)
 {
+    GSHMEMI_KEEP_LIMIT(copy_tile<Crew>);
     copy<Crew>(to, from, bytes);
     Crew::sync();
 }

@@ -116,6 +116,7 @@ GSHMEMI_OUTLINE void check_arguments(unsigned call, bool puts, const char *remot
                                      size_t remote_bytes, const char *local, size_t local_bytes,
                                      int pe)
 {
+    GSHMEMI_KEEP_LIMIT(check_arguments<Scope>);
     uint64_t mine = ((uintptr_t)remote * 31 + remote_bytes) * 31 + (unsigned)pe;
     require(Scope::share(mine) == mine, call, GSHMEMI_CALLERS_DIFFER);
     if (Scope::leads()) {

@@ -49,6 +49,7 @@ enum progress_made : unsigned { nothing_to_serve, served_inbox, reached_end };
  * load in flight, calls nothing, and leaves the loop to its callers. */
 GSHMEMI_OUTLINE progress_made progress(unsigned ring, uint32_t end = 0)
 {
+    GSHMEMI_KEEP_LIMIT(progress);
     if (!p2p_only && ring != no_ring) {
         if (has_retired(ring, end))
             return reached_end;

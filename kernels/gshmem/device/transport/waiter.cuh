@@ -28,11 +28,13 @@ GSHMEMI_INLINE uint32_t watch_timeout(uint32_t wait, unsigned call, int pe)
 
 GSHMEMI_OUTLINE uint32_t call_to_watch_timeout(uint32_t wait, unsigned call, int pe)
 {
+    GSHMEMI_KEEP_LIMIT(call_to_watch_timeout);
     return watch_timeout(wait, call, pe);
 }
 
 GSHMEMI_OUTLINE uint32_t pause_long(uint32_t wait, unsigned call, int pe)
 {
+    GSHMEMI_KEEP_LIMIT(pause_long);
     wait = watch_timeout(wait, call, pe);
     if (!serve_inbox<3>())
         __nanosleep(256);
