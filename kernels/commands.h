@@ -39,10 +39,10 @@ struct gsh_wait_command {
     uint64_t value;
 };
 
-enum { GSH_PIPE_LANES = 8, GSH_PIPE_SLOTS = 4 };
+enum { GSH_PIPE_STRIPES = 8, GSH_PIPE_SLOTS = 4 };
 
-/* One block drives each end of a lane. The counts are of pieces. */
-struct gsh_pipe_lane {
+/* One block drives each end of a stripe. The counts are of pieces. */
+struct gsh_pipe_stripe {
     uint64_t sent, received;          /* by this PE */
     uint64_t arrived, freed;          /* written by the peer */
     uint64_t lengths[GSH_PIPE_SLOTS]; /* of the message that each slot's piece belongs to */
@@ -53,10 +53,10 @@ struct gsh_gpu_pipe {
     struct {
         unsigned owner, blocks_done; /* of the launch that is at work */
     } ends[2];
-    struct gsh_pipe_lane lanes[GSH_PIPE_LANES];
+    struct gsh_pipe_stripe stripes[GSH_PIPE_STRIPES];
 };
 
-/* Piece i of a message takes lane i modulo `lanes`. */
+/* Piece i of a message takes stripe i modulo `stripes`. */
 struct gsh_pipe_command {
     unsigned call, token; /* the token tells this launch from others, and is not 0 */
     int pe;
@@ -64,9 +64,9 @@ struct gsh_pipe_command {
     int host_buffer;
     char *buffer;
     size_t bytes, piece_bytes;
-    unsigned lanes;
+    unsigned stripes;
     struct gsh_gpu_pipe *pipes; /* by peer */
-    char *slots;                /* by peer, lane and slot */
+    char *slots;                /* by peer, stripe and slot */
 };
 
 enum gsh_operator { GSH_and, GSH_or, GSH_xor, GSH_max, GSH_min, GSH_sum, GSH_prod, GSH_avg };

@@ -6,16 +6,16 @@
 
 GSHMEMI_BEGIN
 
-/* This block's lane from a peer, and its slots, at their symmetric addresses. */
-GSHMEMI_INLINE gsh_pipe_lane *lane_from(const gsh_pipe_command &command, int peer)
+/* This block's stripe from a peer, and its slots, at their symmetric addresses. */
+GSHMEMI_INLINE gsh_pipe_stripe *stripe_from(const gsh_pipe_command &command, int peer)
 {
-    return &command.pipes[peer].lanes[blockIdx.x];
+    return &command.pipes[peer].stripes[blockIdx.x];
 }
 
 GSHMEMI_INLINE char *slot_from(const gsh_pipe_command &command, int peer, uint64_t piece)
 {
-    size_t lane = (size_t)peer * command.lanes + blockIdx.x;
-    return command.slots + (lane * GSH_PIPE_SLOTS + piece % GSH_PIPE_SLOTS) * command.piece_bytes;
+    size_t stripe = (size_t)peer * command.stripes + blockIdx.x;
+    return command.slots + (stripe * GSH_PIPE_SLOTS + piece % GSH_PIPE_SLOTS) * command.piece_bytes;
 }
 
 GSHMEMI_INLINE void await_count(const gsh_pipe_command &command, uint64_t *count, uint64_t least)
@@ -44,7 +44,8 @@ GSHMEMI_INLINE void move_piece(const gsh_pipe_command &command, char *dest, cons
 GSHMEMI_INLINE void send_piece(const gsh_pipe_command &command, uint64_t piece, const char *source,
                                size_t bytes)
 {
-    gsh_pipe_lane *own = lane_from(command, command.pe), *far = lane_from(command, state().me);
+    gsh_pipe_stripe *own = stripe_from(command, command.pe),
+                    *far = stripe_from(command, state().me);
     if (threadIdx.x == 0) {
         if (piece >= GSH_PIPE_SLOTS)
             await_count(command, &own->freed, piece + 1 - GSH_PIPE_SLOTS);
@@ -59,7 +60,8 @@ GSHMEMI_INLINE void send_piece(const gsh_pipe_command &command, uint64_t piece, 
 GSHMEMI_INLINE void receive_piece(const gsh_pipe_command &command, uint64_t piece, char *dest,
                                   size_t bytes)
 {
-    gsh_pipe_lane *own = lane_from(command, command.pe), *far = lane_from(command, state().me);
+    gsh_pipe_stripe *own = stripe_from(command, command.pe),
+                    *far = stripe_from(command, state().me);
     if (threadIdx.x == 0) {
         await_count(command, &own->arrived, piece + 1);
         uint64_t sent = load_relaxed(&own->lengths[piece % GSH_PIPE_SLOTS], 8);
@@ -79,10 +81,10 @@ extern "C" __global__ void __launch_bounds__(1024) gshmemi_pipe(gsh_pipe_command
     using namespace gshmemi;
     bool sends = command.direction == GSHMEMI_OP_PUT;
     auto *end = &command.pipes[command.pe].ends[sends];
-    gsh_pipe_lane *lane = lane_from(command, command.pe);
-    uint64_t *count = sends ? &lane->sent : &lane->received, piece = 0;
+    gsh_pipe_stripe *stripe = stripe_from(command, command.pe);
+    uint64_t *count = sends ? &stripe->sent : &stripe->received, piece = 0;
     if (threadIdx.x == 0) {
-        /* Two launches at once could take the lanes in different orders. */
+        /* Two launches at once could take the stripes in different orders. */
         unsigned owner = atomicCAS(&end->owner, 0, command.token);
         require(owner == 0 || owner == command.token, command.call, GSHMEMI_PIPE_IN_USE,
                 command.pe);
@@ -98,12 +100,12 @@ extern "C" __global__ void __launch_bounds__(1024) gshmemi_pipe(gsh_pipe_command
             send_piece(command, piece++, command.buffer + offset, bytes);
         else
             receive_piece(command, piece++, command.buffer + offset, bytes);
-        offset += command.lanes * command.piece_bytes;
+        offset += command.stripes * command.piece_bytes;
     } while (offset < command.bytes);
 
     if (threadIdx.x == 0) {
         *count = piece;
-        drain_rings();
+        drain_fifos();
         fence_system();
         if (atomicInc(&end->blocks_done, gridDim.x - 1) == gridDim.x - 1) {
             fence_system();

@@ -66,7 +66,7 @@ GSHMEMI_INLINE void complete_transfer(const gsh_transfer_command &command)
     if (command.word) {
         update_bits(command.call, command.op, command.word, command.word_width, command.operand,
                     command.pe);
-        drain_rings();
+        drain_fifos();
     }
 }
 

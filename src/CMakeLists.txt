@@ -22,28 +22,36 @@ add_custom_target(gshmem_api DEPENDS api.stamp)
 
 add_library(gshmem SHARED
   ${api_sources}
-  base/copy.c base/cpu.c base/error.c base/module.c base/settings.c base/thread.c base/wait.c
+  # base
+  base/copy.c base/cpu.c base/error.c base/module.c base/rows.c base/settings.c base/stats.c
+  base/thread.c base/trace.c base/wait.c
+  # bootstrap
   bootstrap/bootstrap.c bootstrap/dial.c bootstrap/hub.c bootstrap/hub_job.c bootstrap/interface.c
   bootstrap/star.c bootstrap/member.c bootstrap/pmix.c bootstrap/watchdog.c
+  # heap
   heap/allocator.c heap/blocks.c heap/globals.c heap/globals_fork.c heap/globals_share.c heap/globals_threads.c
   heap/gpu_segment.c heap/host_segments.c heap/memory_limits.c heap/multicast.c heap/node.c
   heap/node_socket.c heap/segments.c
-  base/stats.c base/trace.c
-  rma/atomic.c rma/await.c rma/channels.c rma/dispatch.c rma/exit.c rma/gpudirect.c rma/inbox.c
-  rma/kernel_errors.c rma/kernel_notes.c
-  rma/keys.c rma/link.c rma/lock.c rma/mailbox.c rma/network.c
-  rma/origin.c rma/pipe.c rma/port.c rma/progress.c rma/proxy.c rma/remote.c rma/rows.c rma/staging.c
-  rma/stream.c rma/stream_counters.c rma/stream_engines.c
-  rma/stream_pipe.c rma/strided.c rma/target.c rma/transfer.c
+  # gpu
+  gpu/inbox.c gpu/kernel_errors.c gpu/kernel_notes.c gpu/launch.c gpu/modules.c gpu/stream_counters.c
+  # transport
+  transport/connections.c transport/dispatch.c transport/exit.c transport/gpudirect.c
+  transport/keys.c transport/link.c transport/origin.c transport/progress.c transport/remote.c
+  transport/target.c transport/worker.c transport/shm/mailbox.c transport/ucx/network.c
+  # rma
+  rma/atomic.c rma/await.c rma/lock.c rma/pipe.c rma/proxy.c rma/staging.c rma/stream.c
+  rma/stream_engines.c rma/stream_pipe.c rma/strided.c rma/transfer.c
+  # coll
   coll/active_set.c coll/algorithms.c coll/alltoall.c coll/broadcast.c coll/call.c coll/channel.c
   coll/coll.c coll/collect.c coll/combine.c coll/context.c coll/deliver.c coll/diagnosis.c
   coll/eager.c coll/gpu_algorithms.c coll/gpu_teams.c coll/group.c coll/layout.c coll/meeting.c coll/on_gpu.c coll/operands.c
   coll/provider.c coll/quick.c coll/reduce.c coll/reduce_ring.c coll/rooted.c
   coll/scan.c coll/schedule.c coll/short_floats.c coll/small.c coll/start_up.c coll/sync.c coll/team.c coll/workspace.c
-  runtime/attach.c runtime/lifecycle.c runtime/memory.c runtime/modules.c runtime/query.c
+  # runtime
+  runtime/attach.c runtime/lifecycle.c runtime/memory.c runtime/query.c
   runtime/multicast.c runtime/report.c runtime/requests.c)
 add_library(gshmem::gshmem ALIAS gshmem)
-add_library(gshmem_ucx MODULE rma/ucx/module.c)
+add_library(gshmem_ucx MODULE transport/ucx/module.c)
 add_dependencies(gshmem gshmem_api gshmem_ucx)
 
 set(public_includes
@@ -77,12 +85,12 @@ include(coll/ucc/Module.cmake)
 if(GSHMEM_HAVE_CUDA)
   include(../kernels/Embed.cmake)
   gshmem_embed_kernels(kernels_source ${public_includes})
-  target_sources(gshmem PRIVATE base/cuda_driver.c base/gpu_cuda.c base/gpu_multicast.c
-    base/gpu_streams.c base/nvml.c "${kernels_source}")
+  target_sources(gshmem PRIVATE driver/cuda_driver.c driver/gpu_cuda.c driver/gpu_multicast.c
+    driver/gpu_streams.c driver/nvml.c "${kernels_source}")
   target_include_directories(gshmem SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
   set(cuda_feature "CUDA ${CUDAToolkit_VERSION}")
 else()
-  target_sources(gshmem PRIVATE base/gpu_none.c)
+  target_sources(gshmem PRIVATE driver/gpu_none.c)
   set(cuda_feature "no CUDA: host memory only")
 endif()
 set_source_files_properties(runtime/report.c PROPERTIES

@@ -11,6 +11,7 @@
 #include "coll/on_gpu.h"
 #include "coll/quick.h"
 #include "coll/team.h"
+#include "gpu/modules.h"
 #include "rma/atomic.h"
 #include "rma/await.h"
 #include "rma/lock.h"
@@ -21,7 +22,6 @@
 #include "runtime/attach.h"
 #include "runtime/lifecycle.h"
 #include "runtime/memory.h"
-#include "runtime/modules.h"
 #include "runtime/query.h"
 
 /* For a body that many routines share. GCC would copy it for each constant argument. */

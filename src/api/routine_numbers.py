@@ -37,7 +37,7 @@ def read_list() -> dict[str, int]:
             )
         numbers.update((name, number) for number, name in enumerate(names, len(numbers) + 1))
     if len(numbers) > MOST_ROUTINES:
-        raise SystemExit(f"{LIST}: a ring entry has room for only {MOST_ROUTINES} routines")
+        raise SystemExit(f"{LIST}: a FIFO entry has room for only {MOST_ROUTINES} routines")
     return numbers
 
 

@@ -21,7 +21,7 @@ void gsh_stats_report(int pe)
         [GSH_PATH_NONE] = "waits and collectives",  [GSH_PATH_MAPPED] = "loads and stores",
         [GSH_PATH_COPY_ENGINE] = "GPU copy engine", [GSH_PATH_MAILBOX] = "messages on the node",
         [GSH_PATH_MESSAGES] = "network messages",   [GSH_PATH_BULK] = "network put and get",
-        [GSH_PATH_KERNEL_RINGS] = "out of kernels"};
+        [GSH_PATH_KERNEL_FIFOS] = "out of kernels"};
     if (!gsh_settings.stats)
         return;
     char text[128 * (GSH_PATH_COUNT + 1)];

@@ -13,7 +13,7 @@
 
 enum {
     SPINS = 256,
-    POLLS_PER_YIELD = 32, /* with a helper; each costs a system call on some networks */
+    POLLS_PER_YIELD = 32, /* with a progress hook; each costs a system call on some networks */
     QUICK_YIELDS_TO_SPIN = 4,
     SLOW_YIELDS_PER_CHECK = 32,
     FAILED_POLLS_TO_HELP = 16,
@@ -28,8 +28,8 @@ enum {
 
 atomic_uint gsh_wait_spins = SPINS;
 
-static gsh_helper *_Atomic helper_hook;
-static void (*_Atomic errand_hook)(void);
+static gsh_progress_hook *_Atomic progress_hook;
+static void (*_Atomic background_hook)(void);
 
 /* When another thread wants this core, spinning would only delay it.
  * Counts the quick yields still needed before spinning resumes. */
@@ -54,7 +54,7 @@ void gsh_wait_sleep(uint64_t nanoseconds)
 
 static void choose_spins(void)
 {
-    gsh_wait_spins = helper_hook || crowded || gsh_settings.stats ? 0 : SPINS;
+    gsh_wait_spins = progress_hook || crowded || gsh_settings.stats ? 0 : SPINS;
 }
 
 static void hold_yields(uint64_t start, uint64_t end)
@@ -129,29 +129,29 @@ int gsh_wait_begin_timed(const char *call, double seconds, struct gsh_wait *wait
 
 static bool pause_once(struct gsh_wait *wait)
 {
-    gsh_helper *helper = atomic_load_explicit(&helper_hook, memory_order_acquire);
-    if (helper && helper(wait->sleeps))
+    gsh_progress_hook *progress = atomic_load_explicit(&progress_hook, memory_order_acquire);
+    if (progress && progress(wait->sleeps))
         wait->active = 0;
-    if (helper && !wait->sleeps && ++wait->spins % POLLS_PER_YIELD != 0 &&
+    if (progress && !wait->sleeps && ++wait->spins % POLLS_PER_YIELD != 0 &&
         !atomic_load_explicit(&crowded, memory_order_relaxed))
         return false;
 
     uint64_t now = gsh_wait_now();
     if (!wait->started)
         wait->started = now;
-    bool was_helped = helper && !wait->active;
+    bool progressed = progress && !wait->active;
     if (!wait->active)
         wait->active = now;
     wait->sleeps = now - wait->active >= YIELD_FOR;
-    void (*errand)(void) = errand_hook;
-    if (wait->sleeps && errand)
-        errand();
+    void (*background)(void) = background_hook;
+    if (wait->sleeps && background)
+        background();
     if (wait->sleeps)
         gsh_wait_sleep(gsh_min((now - wait->active) / 32, LONGEST_SLEEP));
-    else if (!was_helped || crowded)
+    else if (!progressed || crowded)
         gsh_wait_yield(now);
 
-    if (wait->reported || now - wait->started < (wait->limit ? wait->limit : gsh_wait_patience()))
+    if (wait->reported || now - wait->started < (wait->limit ? wait->limit : gsh_wait_timeout()))
         return false;
     wait->reported = true;
     return true;
@@ -172,15 +172,15 @@ void gsh_wait_poll_failed(void)
     static _Thread_local unsigned failures;
     if (++failures % FAILED_POLLS_TO_HELP != 0)
         return;
-    gsh_helper *helper = atomic_load_explicit(&helper_hook, memory_order_acquire);
-    if (helper && helper(false))
+    gsh_progress_hook *progress = atomic_load_explicit(&progress_hook, memory_order_acquire);
+    if (progress && progress(false))
         return;
     if (atomic_load_explicit(&crowded, memory_order_relaxed) ||
         failures % FAILED_POLLS_TO_YIELD == 0)
         gsh_wait_yield(gsh_wait_now());
 }
 
-uint64_t gsh_wait_patience(void)
+uint64_t gsh_wait_timeout(void)
 {
     return (uint64_t)((gsh_settings.timeout > 0 ? gsh_settings.timeout : 300) * GSH_SECOND);
 }
@@ -198,13 +198,13 @@ void gsh_wait_report(const char *call, const char *format, ...)
                    what);
 }
 
-void gsh_wait_set_helper(gsh_helper *helper)
+void gsh_wait_set_progress(gsh_progress_hook *progress)
 {
-    helper_hook = helper;
+    progress_hook = progress;
     choose_spins();
 }
 
-void gsh_wait_set_errand(void (*errand)(void))
+void gsh_wait_set_background_progress(void (*background)(void))
 {
-    errand_hook = errand;
+    background_hook = background;
 }

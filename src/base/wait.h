@@ -19,15 +19,16 @@
 struct gsh_wait {
     unsigned spins;
     enum gsh_path path;       /* what GSHMEM_STATS books the time to */
-    uint64_t started, active; /* when spinning ended, and when the helper last found work */
-    uint64_t limit;           /* nanoseconds, in place of the usual patience; or 0 */
+    uint64_t started, active; /* when spinning ended, and when the progress hook last found work */
+    uint64_t limit;           /* nanoseconds, in place of the usual timeout; or 0 */
     bool sleeps, reported;
 };
 
-/* How often a wait looks before it does anything else: 0 with a helper or on a shared core. */
+/* How often a wait looks before it does anything else: 0 with a progress hook or on a shared core.
+ */
 extern GSH_HIDDEN atomic_uint gsh_wait_spins;
 
-/* For the timed calls: begins a wait whose patience is `seconds`. Returns 0, or prints the cause
+/* For the timed calls: begins a wait whose timeout is `seconds`. Returns 0, or prints the cause
  * and returns a status. */
 int gsh_wait_begin_timed(const char *call, double seconds, struct gsh_wait *wait);
 
@@ -52,7 +53,7 @@ GSH_INLINE void gsh_wait_relax(void)
 
 bool gsh_wait_pause_long(struct gsh_wait *wait);
 
-/* Returns true once, when the wait has outlasted its patience. */
+/* Returns true once, when the wait has outlasted its timeout. */
 GSH_INLINE bool gsh_wait_pause(struct gsh_wait *wait)
 {
     if (GSH_UNLIKELY(wait->spins >= atomic_load_explicit(&gsh_wait_spins, memory_order_relaxed)))
@@ -66,19 +67,19 @@ GSH_INLINE bool gsh_wait_pause(struct gsh_wait *wait)
 void gsh_wait_poll_failed(void);
 
 /* Nanoseconds until a wait is reported. */
-uint64_t gsh_wait_patience(void);
+uint64_t gsh_wait_timeout(void);
 
 /* Says what has been waited for. Under GSHMEM_TIMEOUT, ends the job. */
 void gsh_wait_report(const char *call, const char *format, ...) GSH_PRINTF(2);
 
 /* Work for waiting threads to do. It returns whether there was any. With `sleeps`, the thread has
  * waited so long that it sleeps between calls. */
-typedef bool gsh_helper(bool sleeps);
+typedef bool gsh_progress_hook(bool sleeps);
 
 /* NULL for none. */
-void gsh_wait_set_helper(gsh_helper *helper);
+void gsh_wait_set_progress(gsh_progress_hook *progress);
 
 /* Work that only long waits do, between their sleeps. NULL for none. */
-void gsh_wait_set_errand(void (*errand)(void));
+void gsh_wait_set_background_progress(void (*background)(void));
 
 #endif

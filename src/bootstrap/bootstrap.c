@@ -7,10 +7,10 @@
 
 #include "base/error.h"
 #include "bootstrap/hub.h"
-#include "bootstrap/provider.h"
+#include "bootstrap/method.h"
 #include "bootstrap/watchdog.h"
 
-static const struct gsh_provider *launcher, *_Atomic current;
+static const struct gsh_bootstrap_method *launcher, *_Atomic current;
 
 int gsh_bootstrap_launched_pe(void)
 {
@@ -47,12 +47,12 @@ int gsh_bootstrap_join_by_id(const char *call, const gshmem_unique_id_t *id, int
 {
     if (!id)
         return gsh_error(GSHMEM_ERR_INVALID, call, "id is NULL");
-    const struct gsh_provider *provider;
+    const struct gsh_bootstrap_method *method;
     int status = check_rank(call, rank, size);
     if (status == 0)
-        status = gsh_member_join(call, id, rank, size, &provider);
+        status = gsh_member_join(call, id, rank, size, &method);
     if (status == 0)
-        current = provider;
+        current = method;
     return status;
 }
 
@@ -127,17 +127,17 @@ int gsh_bootstrap_join_by_allgather(const char *call, int rank, int size,
 
 void gsh_bootstrap_leave(void)
 {
-    const struct gsh_provider *provider = atomic_exchange(&current, NULL);
-    if (provider && provider != launcher)
-        provider->close();
+    const struct gsh_bootstrap_method *method = atomic_exchange(&current, NULL);
+    if (method && method != launcher)
+        method->close();
 }
 
 void gsh_bootstrap_close(void)
 {
-    /* Other threads may still be communicating, so the provider stays. */
-    const struct gsh_provider *provider = current;
-    if (provider && provider != launcher)
-        provider->close();
+    /* Other threads may still be communicating, so the method stays. */
+    const struct gsh_bootstrap_method *method = current;
+    if (method && method != launcher)
+        method->close();
     if (launcher)
         launcher->close();
 }
@@ -159,7 +159,7 @@ void gsh_bootstrap_barrier(const char *call)
 
 void gsh_bootstrap_abort(int status)
 {
-    const struct gsh_provider *provider = current;
-    if (provider)
-        provider->abort(status);
+    const struct gsh_bootstrap_method *method = current;
+    if (method)
+        method->abort(status);
 }

@@ -15,7 +15,7 @@
 #include "bootstrap/interface.h"
 
 /* How long a connection may stay without saying who it is. */
-#define STRANGER_PATIENCE (30 * GSH_SECOND)
+#define STRANGER_TIMEOUT (30 * GSH_SECOND)
 
 enum { LOCAL, NETWORK, LISTENERS, TICK_MILLISECONDS = 50, EVENTS = 64 };
 
@@ -253,7 +253,7 @@ static void *serve(void *unused)
             gsh_hub_job_expire(&hub->job);
         if (hub->job.state == GSH_HUB_RUNNING && hub->listeners[LOCAL] >= 0) {
             stop_listening(hub);
-        } else if (now - swept > STRANGER_PATIENCE) {
+        } else if (now - swept > STRANGER_TIMEOUT) {
             drop_strangers(hub, swept);
             swept = now;
         }

@@ -168,7 +168,7 @@ static bool admit(struct gsh_hub_job *job, int connection, int *rank, const stru
         gsh_star_send(connection, with_text(GSH_FRAME_REFUSAL, GSHMEM_ERR_INVALID, wrong), wrong);
         return false;
     }
-    uint64_t deadline = gsh_wait_now() + hello->patience;
+    uint64_t deadline = gsh_wait_now() + hello->timeout;
     job->deadline = job->deadline ? gsh_min(job->deadline, deadline) : deadline;
     if (job->state == GSH_HUB_GATHERING)
         check_hello(job, hello);

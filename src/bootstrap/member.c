@@ -14,7 +14,7 @@
 #include "base/wait.h"
 #include "bootstrap/dial.h"
 #include "bootstrap/hub.h"
-#include "bootstrap/provider.h"
+#include "bootstrap/method.h"
 #include "bootstrap/watchdog.h"
 
 /* For the hub to answer, beyond the time that it was given. */
@@ -102,11 +102,11 @@ static void *listen_to_hub(void *unused)
 }
 
 /* Does not help with progress, whose lock the caller may hold. */
-static struct received ask(struct gsh_frame question, uint64_t patience)
+static struct received ask(struct gsh_frame question, uint64_t timeout)
 {
     pthread_mutex_lock(&asking);
     tell(question, NULL);
-    for (bool reported = false; !gsh_semaphore_await(&answered, patience); reported = true)
+    for (bool reported = false; !gsh_semaphore_await(&answered, timeout); reported = true)
         if (!reported)
             gsh_wait_report(NULL, THE_HUB " to answer");
     struct received received = answer;
@@ -124,7 +124,7 @@ static void report_absent(const char *call)
 static int allgather(const char *call, const void *data, size_t bytes)
 {
     tell((struct gsh_frame){GSH_FRAME_ARRIVE, (uint32_t)bytes, 0, 0}, data);
-    for (bool reported = false; !gsh_semaphore_await(&released, gsh_wait_patience());
+    for (bool reported = false; !gsh_semaphore_await(&released, gsh_wait_timeout());
          reported = true)
         if (!reported)
             report_absent(call);
@@ -143,17 +143,17 @@ static void barrier(const char *call)
 static void *lookup(int round, int pe, size_t *bytes)
 {
     struct received received =
-        ask((struct gsh_frame){GSH_FRAME_FETCH, 0, round, pe}, gsh_wait_patience());
+        ask((struct gsh_frame){GSH_FRAME_FETCH, 0, round, pe}, gsh_wait_timeout());
     *bytes = received.frame.bytes;
     return received.payload;
 }
 
 /* Waits for the hub to hang up, since it may be a thread of this process. */
-static bool say_last(struct gsh_frame frame, uint64_t patience)
+static bool say_last(struct gsh_frame frame, uint64_t timeout)
 {
     if (!atomic_exchange(&leaving, true))
         tell(frame, NULL);
-    if (!gsh_semaphore_await(&hung_up, patience))
+    if (!gsh_semaphore_await(&hung_up, timeout))
         return false;
     sem_post(&hung_up);
     return true;
@@ -218,7 +218,7 @@ static bool adopt_local_pes(struct received welcome, int rank, int size)
 
 static int await_welcome(const char *call, int rank, int size)
 {
-    uint64_t deadline = gsh_wait_now() + gsh_wait_patience() + GRACE;
+    uint64_t deadline = gsh_wait_now() + gsh_wait_timeout() + GRACE;
     while (poll(&(struct pollfd){hub, POLLIN, 0}, 1, 100) <= 0)
         if (gsh_wait_now() > deadline)
             return gsh_error(GSHMEM_ERR_TIMEOUT, call,
@@ -237,9 +237,10 @@ static int await_welcome(const char *call, int rank, int size)
 }
 
 int gsh_member_join(const char *call, const gshmem_unique_id_t *bytes, int rank, int size,
-                    const struct gsh_provider **provider)
+                    const struct gsh_bootstrap_method **method)
 {
-    static const struct gsh_provider member = {&job, allgather, lookup, barrier, abort_job, leave};
+    static const struct gsh_bootstrap_method member = {&job,    allgather, lookup,
+                                                       barrier, abort_job, leave};
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
     struct gsh_id id;
@@ -249,14 +250,14 @@ int gsh_member_join(const char *call, const gshmem_unique_id_t *bytes, int rank,
                          "the id is damaged or was never made; copy all its %zu bytes, zeros "
                          "included, from the process that called gshmem_get_unique_id",
                          sizeof id);
-    int status = gsh_dial(call, &id, gsh_wait_now() + gsh_wait_patience(), &hub);
+    int status = gsh_dial(call, &id, gsh_wait_now() + gsh_wait_timeout(), &hub);
     if (status != 0)
         return status;
 
     struct gsh_hello hello = {.secret = {id.secret[0], id.secret[1]},
                               .release = GSHMEM_RELEASE,
                               .machine = gsh_star_machine(),
-                              .patience = gsh_wait_patience(),
+                              .timeout = gsh_wait_timeout(),
                               .rank = rank,
                               .size = size,
                               .hosts_hub = gsh_hub_is_here(&id)};
@@ -273,6 +274,6 @@ int gsh_member_join(const char *call, const gshmem_unique_id_t *bytes, int rank,
     sem_init(&answered, 0, 0);
     sem_init(&hung_up, 0, 0);
     listener = gsh_thread_start("gshmem-link", listen_to_hub);
-    *provider = &member;
+    *method = &member;
     return 0;
 }

@@ -9,7 +9,7 @@
 
 #include "base/error.h"
 #include "base/wait.h"
-#include "bootstrap/provider.h"
+#include "bootstrap/method.h"
 #include "bootstrap/watchdog.h"
 
 static struct gsh_job job;
@@ -215,7 +215,7 @@ static void run_fence(const char *call, const char *key)
         return;
     require(call, "PMIx_Fence", status);
     if (collect) {
-        for (bool told = false; !gsh_semaphore_await(&fence.done, gsh_wait_patience()); told = true)
+        for (bool told = false; !gsh_semaphore_await(&fence.done, gsh_wait_timeout()); told = true)
             if (!told)
                 report_absent(call, key);
     } else {
@@ -250,7 +250,7 @@ static void *lookup(int round, int pe, size_t *bytes)
     pmix_status_t status = get((pmix_rank_t)pe, key, &option, &value);
     if (status != PMIX_SUCCESS) {
         /* A fence can report success although a PE died, so the key may never come. */
-        status = await_key(pe, key, gsh_wait_patience());
+        status = await_key(pe, key, gsh_wait_timeout());
         if (status == PMIX_SUCCESS)
             status = get((pmix_rank_t)pe, key, NULL, &value);
     }
@@ -274,10 +274,10 @@ static void abort_job(int status)
         PMIx_Abort(status, "gshmem ended the job", NULL, 0);
 }
 
-const struct gsh_provider *gsh_pmix_open(const char *call)
+const struct gsh_bootstrap_method *gsh_pmix_open(const char *call)
 {
-    static const struct gsh_provider pmix = {&job,    allgather, lookup,
-                                             barrier, abort_job, disconnect};
+    static const struct gsh_bootstrap_method pmix = {&job,    allgather, lookup,
+                                                     barrier, abort_job, disconnect};
     if (job.n_pes == 0)
         read_job(call);
     gsh_error_set_pe(job.me);

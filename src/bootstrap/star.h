@@ -53,7 +53,7 @@ struct gsh_hello {
     uint64_t secret[2];
     char release[16];
     uint64_t machine;
-    uint64_t patience; /* nanoseconds that the others have to come */
+    uint64_t timeout; /* nanoseconds that the others have to come */
     int32_t rank, size;
     uint64_t hosts_hub;
 };

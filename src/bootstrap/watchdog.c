@@ -28,7 +28,7 @@ bool gsh_semaphore_await(sem_t *semaphore, uint64_t nanoseconds)
 static void *watch(void *unused)
 {
     (void)unused;
-    if (!gsh_semaphore_await(&stopped, gsh_wait_patience()))
+    if (!gsh_semaphore_await(&stopped, gsh_wait_timeout()))
         gsh_wait_report(watched_call, "%s", awaited);
     return NULL;
 }

@@ -10,7 +10,7 @@
 bool gsh_semaphore_await(sem_t *semaphore, uint64_t nanoseconds);
 
 /* Between these, the caller blocks in foreign code, and a thread reports it as a wait for `what`
- * once it outlasts its patience. One at a time. */
+ * once it outlasts its timeout. One at a time. */
 void gsh_watchdog_start(const char *call, const char *what);
 void gsh_watchdog_stop(void);
 

@@ -5,10 +5,10 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "base/gpu.h"
 #include "base/settings.h"
 #include "coll/flat.h"
 #include "coll/gpu_algorithms.h"
+#include "driver/gpu.h"
 
 /* The thresholds; docs/collectives.md explains them. */
 /* These take as long over the network as starting a message does. */

@@ -6,10 +6,10 @@
 
 #include "base/error.h"
 #include "coll/team.h"
-#include "rma/channels.h"
 #include "rma/order.h"
 #include "rma/proxy.h"
-#include "rma/remote.h"
+#include "transport/connections.h"
+#include "transport/remote.h"
 
 enum { SLOT_BITS = 20, SLOTS = 1 << SLOT_BITS };
 
@@ -22,12 +22,12 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 void gsh_contexts_open(void)
 {
-    gsh_channels_open();
+    gsh_connections_open();
     gsh_contexts = (struct gsh_contexts){gsh_xcalloc(SLOTS, sizeof(struct gsh_context)), SLOTS - 1};
     gsh_contexts.slots[0] = (struct gsh_context){.handle = (uintptr_t)GSHMEM_CTX_DEFAULT,
                                                  .stride = 1,
                                                  .strided_size = (unsigned)gsh_symmetric.n_pes,
-                                                 .channel = GSH_DEFAULT_CHANNEL};
+                                                 .connection = GSH_DEFAULT_CONNECTION};
     used = lowest_free = 1;
 }
 
@@ -39,7 +39,7 @@ void gsh_contexts_close(void)
 
 static void free_slot(struct gsh_context *context)
 {
-    gsh_channels_give_back(context->channel);
+    gsh_connections_give_back(context->connection);
     *context = (struct gsh_context){0};
     lowest_free = gsh_min(lowest_free, (size_t)(context - gsh_contexts.slots));
 }
@@ -51,7 +51,7 @@ void gsh_contexts_destroy_of(size_t team_index)
          context++) {
         if (GSH_TEAM_INDEX(context->handle) != team_index)
             continue;
-        gsh_rma_quiet_channel("destroying a team", context->channel);
+        gsh_rma_quiet_connection("destroying a team", context->connection);
         free_slot(context);
     }
     pthread_mutex_unlock(&lock);
@@ -93,7 +93,7 @@ gsh_route gsh_ctx_route_slow(const char *call, gshmem_ctx_t ctx, int pe)
         gsh_error_require(gsh_check_pe(call, pe));
     pe = gsh_ctx_try_translate(call, ctx, pe);
     gsh_error_require(pe == GSH_REFUSED_PE);
-    return gsh_route_to(pe, gsh_ctx_slot(ctx)->channel);
+    return gsh_route_to(pe, gsh_ctx_slot(ctx)->connection);
 }
 
 int gsh_ctx_quiet_on_stream(struct gsh_stream_call call, gshmem_ctx_t ctx)
@@ -119,12 +119,13 @@ int gsh_ctx_create(const char *call, bool explain, gshmem_team_t team, long opti
     if (lowest_free < SLOTS) {
         uintptr_t upper = ++generation << SLOT_BITS | lowest_free;
         *ctx = (gshmem_ctx_t)(upper << GSHMEMI_TEAM_INDEX_BITS | GSH_TEAM_INDEX(team));
-        gsh_contexts.slots[lowest_free] = (struct gsh_context){
-            .handle = (uintptr_t)*ctx,
-            .start = group->start,
-            .stride = group->stride,
-            .strided_size = group->pes ? 0 : (unsigned)group->size,
-            .channel = gsh_channels_take(options & (GSHMEM_CTX_PRIVATE | GSHMEM_CTX_SERIALIZED))};
+        gsh_contexts.slots[lowest_free] =
+            (struct gsh_context){.handle = (uintptr_t)*ctx,
+                                 .start = group->start,
+                                 .stride = group->stride,
+                                 .strided_size = group->pes ? 0 : (unsigned)group->size,
+                                 .connection = gsh_connections_take(
+                                     options & (GSHMEM_CTX_PRIVATE | GSHMEM_CTX_SERIALIZED))};
         used = gsh_max(used, lowest_free + 1);
     }
     pthread_mutex_unlock(&lock);
@@ -159,7 +160,7 @@ void gsh_ctx_pe_quiet(const char *call, gshmem_ctx_t ctx, const int *pes, size_t
         return;
     gsh_error_require(gsh_check_local(call, "target_pes", pes));
     if (gsh_proxy_in_use())
-        gsh_ctx_quiet(call, ctx); /* kernels' rings are not sorted by PE */
+        gsh_ctx_quiet(call, ctx); /* kernels' FIFOs are not sorted by PE */
     for (size_t i = 0; i < count; i++)
         gsh_remote_complete(call, gsh_ctx_route(call, ctx, pes[i]));
     gsh_cpu_fence();

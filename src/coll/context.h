@@ -1,4 +1,4 @@
-/* Contexts. One gives the numbering of its team, and a channel whose operations complete by
+/* Contexts. One gives the numbering of its team, and a connection whose operations complete by
  * themselves. A handle that is stale or made up ends the job. */
 #ifndef GSH_COLL_CONTEXT_H
 #define GSH_COLL_CONTEXT_H
@@ -12,7 +12,7 @@ struct gsh_context {
     uintptr_t handle; /* a generation, a slot and the team's index; 0 where free */
     int start, stride;
     unsigned strided_size; /* 0 for a team that is a list */
-    unsigned channel;
+    unsigned connection;
 };
 
 /* Outside init and finalize it has one free slot. The default context has slot 0. */
@@ -39,13 +39,13 @@ int gsh_ctx_try_translate(const char *call, gshmem_ctx_t ctx, int pe);
 
 gsh_route gsh_ctx_route_slow(const char *call, gshmem_ctx_t ctx, int pe);
 
-/* The same with the context's channel, for calls that end the job on a mistake. */
+/* The same with the context's connection, for calls that end the job on a mistake. */
 GSH_INLINE gsh_route gsh_ctx_route(const char *call, gshmem_ctx_t ctx, int pe)
 {
     const struct gsh_context *context = gsh_ctx_slot(ctx);
     if (GSH_UNLIKELY(context->handle != (uintptr_t)ctx || (unsigned)pe >= context->strided_size))
         return gsh_ctx_route_slow(call, ctx, pe);
-    return gsh_route_to(context->start + pe * context->stride, context->channel);
+    return gsh_route_to(context->start + pe * context->stride, context->connection);
 }
 
 int gsh_ctx_create(const char *call, bool explain, gshmem_team_t team, long options,
@@ -62,13 +62,13 @@ GSH_INLINE bool gsh_ctx_is_valid(const char *call, gshmem_ctx_t ctx)
 GSH_INLINE void gsh_ctx_fence(const char *call, gshmem_ctx_t ctx)
 {
     if (gsh_ctx_is_valid(call, ctx))
-        gsh_rma_fence_channel(call, gsh_ctx_slot(ctx)->channel);
+        gsh_rma_fence_connection(call, gsh_ctx_slot(ctx)->connection);
 }
 
 GSH_INLINE void gsh_ctx_quiet(const char *call, gshmem_ctx_t ctx)
 {
     if (gsh_ctx_is_valid(call, ctx))
-        gsh_rma_quiet_channel(call, gsh_ctx_slot(ctx)->channel);
+        gsh_rma_quiet_connection(call, gsh_ctx_slot(ctx)->connection);
 }
 
 int gsh_ctx_quiet_on_stream(struct gsh_stream_call call, gshmem_ctx_t ctx);

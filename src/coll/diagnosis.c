@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "coll/call.h"
-#include "rma/remote.h"
+#include "transport/remote.h"
 
 #define LOOK_EVERY GSH_SECOND
 #define ANSWER_WITHIN GSH_SECOND

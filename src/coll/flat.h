@@ -4,8 +4,8 @@
 #define GSH_COLL_FLAT_H
 
 #include "base/copy.h"
+#include "base/rows.h"
 #include "coll/meeting.h"
-#include "rma/rows.h"
 
 /* The largest group that meets flat, unless a setting says otherwise. */
 enum { GSH_MOST_FLAT = 16 };

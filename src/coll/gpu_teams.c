@@ -12,7 +12,7 @@
 #include "heap/gpu_segment.h"
 #include "heap/multicast.h"
 #include "heap/node.h"
-#include "rma/remote.h"
+#include "transport/remote.h"
 
 /* Workspaces come from two pools. A team's index picks one, so the members have agreed on it with
  * the index; and a split takes the lowest free index, so the large ones are used first. For 8

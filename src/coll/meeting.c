@@ -1,7 +1,7 @@
 #include "coll/meeting.h"
 
 #include "coll/diagnosis.h"
-#include "rma/remote.h"
+#include "transport/remote.h"
 
 uint64_t gsh_await_stamp(const char *call, const struct gsh_group *group,
                          struct gsh_channel *channel, const uint64_t *word, uint64_t stamp,

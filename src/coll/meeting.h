@@ -8,8 +8,8 @@
 
 #include "base/cpu.h"
 #include "base/wait.h"
+#include "base/word.h"
 #include "coll/call.h"
-#include "rma/word.h"
 
 /* A slot's stamp: the call's digest, whether the slot holds a share, and the meeting's epoch. */
 #define GSH_STAMP_EPOCH ((uint64_t)0xff)

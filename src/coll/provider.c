@@ -109,14 +109,14 @@ void gsh_provider_open(const struct gsh_call *all)
     require(all->name,
             module->open(&(struct gsh_provider_job){all->group->me, all->group->size, allgather}));
     job_call = NULL;
-    gsh_wait_set_errand(push_leftovers);
+    gsh_wait_set_background_progress(push_leftovers);
 }
 
 void gsh_provider_close(const struct gsh_call *all)
 {
     if (!module)
         return;
-    gsh_wait_set_errand(NULL);
+    gsh_wait_set_background_progress(NULL);
     pthread_mutex_lock(&lock);
     job_call = all;
     module->close();

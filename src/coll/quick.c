@@ -3,7 +3,7 @@
 #include "coll/algorithms.h"
 #include "coll/deliver.h"
 #include "coll/flat.h"
-#include "rma/remote.h"
+#include "transport/remote.h"
 
 #define GENERAL (&(struct gsh_collective){.call = name, .group = group})
 

@@ -4,7 +4,7 @@
 #include "coll/coll.h"
 #include "coll/meeting.h"
 #include "coll/provider.h"
-#include "rma/remote.h"
+#include "transport/remote.h"
 
 static int sync_within(const struct gsh_collective *collective, struct gsh_wait *timed)
 {

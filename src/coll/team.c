@@ -10,7 +10,7 @@
 #include "coll/small.h"
 #include "coll/sync.h"
 #include "heap/node.h"
-#include "rma/remote.h"
+#include "transport/remote.h"
 
 struct gsh_teams gsh_teams;
 

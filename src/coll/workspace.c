@@ -4,9 +4,9 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "base/word.h"
 #include "heap/node.h"
 #include "rma/pipe.h"
-#include "rma/word.h"
 
 enum { MOST_WORKSPACES = 1 << 16, MOST_SETS = 1024, FEWEST_SETS = 4 };
 

@@ -4,7 +4,7 @@
 #ifndef GSH_HEAP_GPU_SEGMENT_H
 #define GSH_HEAP_GPU_SEGMENT_H
 
-#include "base/gpu.h"
+#include "driver/gpu.h"
 
 /* Every member of the node has put its GPU in its notices. All PEs pass the same size. */
 void gsh_gpu_segment_open(const char *call, size_t reserved);

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "base/gpu.h"
 #include "base/settings.h"
+#include "driver/gpu.h"
 #include "heap/control.h"
 #include "heap/node.h"
 

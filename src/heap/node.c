@@ -211,7 +211,7 @@ void gsh_node_broadcast_fd(const char *call, int *fd)
                                                 .taken = fd});
 }
 
-void gsh_node_ring(int pe)
+void gsh_node_wake(int pe)
 {
     for (int rank = 0; rank < gsh_node.size; rank++) {
         if (gsh_node.pes[rank] != pe)

@@ -36,7 +36,7 @@ void gsh_node_exchange_fds(const char *call, int given, int *taken);
 /* The same, but only the leader gives. */
 void gsh_node_broadcast_fd(const char *call, int *fd);
 
-void gsh_node_ring(int pe);
+void gsh_node_wake(int pe);
 void gsh_node_clear_doorbell(void);
 
 #endif

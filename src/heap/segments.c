@@ -6,10 +6,10 @@
 #include <gshmem/common.h>
 
 #include "base/error.h"
-#include "base/gpu.h"
 #include "base/settings.h"
 #include "base/thread.h"
 #include "base/trace.h"
+#include "driver/gpu.h"
 #include "heap/blocks.h"
 
 struct gsh_symmetric gsh_symmetric;

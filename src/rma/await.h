@@ -8,8 +8,8 @@
 #include <gshmem/common.h>
 
 #include "base/wait.h"
+#include "base/word.h"
 #include "heap/segments.h"
-#include "rma/word.h"
 
 /* An integer type: its width in bytes, negated if it is signed. */
 #define GSH_INTEGER(T) ((T)-1 < (T)1 ? -(int)sizeof(T) : (int)sizeof(T))

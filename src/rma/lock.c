@@ -59,7 +59,7 @@ void gsh_rma_clear_lock(const char *call, long *lock)
 {
     /* The update below is the full fence of this quiet. */
     if (gsh_remote_may_be_busy())
-        gsh_rma_quiet_channel(call, GSH_DEFAULT_CHANNEL);
+        gsh_rma_quiet_connection(call, GSH_DEFAULT_CONNECTION);
     uint64_t word = at_home(call, lock, GSHMEMI_OP_LOAD, 0, 0);
     if (GSHMEMI_LOCK_NEXT(word) == GSHMEMI_LOCK_SERVING(word))
         gsh_error_fatal(call, "the lock at %p is not held", (void *)lock);

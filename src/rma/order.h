@@ -3,19 +3,19 @@
 #define GSH_RMA_ORDER_H
 
 #include "base/cpu.h"
-#include "rma/remote.h"
+#include "transport/remote.h"
 
-GSH_INLINE void gsh_rma_fence_channel(const char *call, unsigned channel)
+GSH_INLINE void gsh_rma_fence_connection(const char *call, unsigned connection)
 {
     if (gsh_remote_may_be_busy())
-        gsh_remote_fence(call, channel);
+        gsh_remote_fence(call, connection);
     atomic_thread_fence(memory_order_release);
 }
 
-GSH_INLINE void gsh_rma_quiet_channel(const char *call, unsigned channel)
+GSH_INLINE void gsh_rma_quiet_connection(const char *call, unsigned connection)
 {
     if (gsh_remote_may_be_busy())
-        gsh_remote_complete_channel(call, channel);
+        gsh_remote_complete_connection(call, connection);
     /* A full fence: a put, a quiet and a get on two PEs must not both miss the other's put. */
     gsh_cpu_fence();
 }

@@ -7,7 +7,7 @@
 #include "heap/control.h"
 #include "rma/transfer.h"
 
-#define LARGEST_RING (512 * GSH_KIB)
+#define LARGEST_BUFFER (512 * GSH_KIB)
 #define PAGE (4 * GSH_KIB)
 /* From this length a sender offers a buffer that the receiver maps, which saves a copy. */
 #define OFFERED_BYTES (16 * GSH_KIB)
@@ -18,7 +18,8 @@ enum { LENGTH_BITS = 48, INLINE_BYTES = GSH_CACHE_LINE - sizeof(uint64_t), FEWES
 enum offer_state { OPEN, CLAIMED, COPIED, WITHDRAWN };
 
 /* A message travels in pieces, each with an envelope. Both ends cut it alike, so the label only
- * holds the piece's number and the whole length. A longer piece's data is in the ring. */
+ * holds the piece's number and the whole length. A longer piece's data is in the circular buffer.
+ */
 struct envelope {
     uint64_t label;
     union {
@@ -40,7 +41,7 @@ struct end {
     struct position next, freed; /* `freed` is what the sender has been told */
 };
 
-/* What a PE keeps for one peer. The ring follows. */
+/* What a PE keeps for one peer. The circular buffer follows. */
 struct pipe {
     struct end sending, receiving;
     _Alignas(2 * GSH_CACHE_LINE) uint64_t freed_by_peer; /* a position */
@@ -48,26 +49,26 @@ struct pipe {
 };
 
 static struct layout {
-    size_t start, stride, ring_offset;
-    uint32_t ring_bytes, envelopes; /* powers of two, or 0 where there is no room */
+    size_t start, stride, buffer_offset;
+    uint32_t buffer_bytes, envelopes; /* powers of two, or 0 where there is no room */
 } layout;
 
 static struct layout layout_within(size_t control_bytes)
 {
     size_t n_pes = (size_t)gsh_symmetric.n_pes;
-    for (size_t ring = LARGEST_RING; ring >= PAGE; ring /= 2) {
-        size_t envelopes = gsh_max(ring / GSH_KIB, FEWEST_ENVELOPES);
+    for (size_t capacity = LARGEST_BUFFER; capacity >= PAGE; capacity /= 2) {
+        size_t envelopes = gsh_max(capacity / GSH_KIB, FEWEST_ENVELOPES);
         size_t head = gsh_round_up(sizeof(struct pipe) + envelopes * sizeof(struct envelope), PAGE);
-        if (n_pes * (head + ring) <= gsh_pipes_bytes(control_bytes))
-            return (struct layout){control_bytes - n_pes * (head + ring), head + ring, head,
-                                   (uint32_t)ring, (uint32_t)envelopes};
+        if (n_pes * (head + capacity) <= gsh_pipes_bytes(control_bytes))
+            return (struct layout){control_bytes - n_pes * (head + capacity), head + capacity, head,
+                                   (uint32_t)capacity, (uint32_t)envelopes};
     }
     return (struct layout){0};
 }
 
 size_t gsh_pipes_bytes(size_t control_bytes)
 {
-    return gsh_min(control_bytes / 4, (size_t)gsh_symmetric.n_pes * 2 * LARGEST_RING);
+    return gsh_min(control_bytes / 4, (size_t)gsh_symmetric.n_pes * 2 * LARGEST_BUFFER);
 }
 
 void gsh_pipes_open(size_t control_bytes)
@@ -101,7 +102,7 @@ struct piece {
 /* On a node, short pieces let the two copies overlap. Over the network, each costs a packet. */
 GSH_INLINE struct piece piece_at(struct position at, size_t left, size_t total, bool is_near)
 {
-    size_t slot = at.pieces & (layout.envelopes - 1), start = at.bytes & (layout.ring_bytes - 1);
+    size_t slot = at.pieces & (layout.envelopes - 1), start = at.bytes & (layout.buffer_bytes - 1);
     struct piece piece = {.envelope = sizeof(struct pipe) + slot * sizeof(struct envelope),
                           .label = (uint64_t)(at.pieces + 1) << LENGTH_BITS | total,
                           .after = {at.pieces + 1, at.bytes}};
@@ -110,11 +111,11 @@ GSH_INLINE struct piece piece_at(struct position at, size_t left, size_t total, 
         piece.bytes = (uint32_t)left;
         return piece;
     }
-    size_t most = layout.ring_bytes / 8;
+    size_t most = layout.buffer_bytes / 8;
     if (is_near)
         most = gsh_min(most, gsh_round_up(total / 8 + 1, PAGE));
-    piece.data = layout.ring_offset + start;
-    piece.bytes = (uint32_t)gsh_min(gsh_min(left, most), layout.ring_bytes - start);
+    piece.data = layout.buffer_offset + start;
+    piece.bytes = (uint32_t)gsh_min(gsh_min(left, most), layout.buffer_bytes - start);
     piece.after.bytes += (uint32_t)gsh_round_up(piece.bytes, GSH_CACHE_LINE);
     return piece;
 }
@@ -132,7 +133,7 @@ GSH_INLINE int check(const char *call, const void *buffer, size_t bytes, int pe)
 {
     bool is_plain = (unsigned)pe < gsh_symmetric.fast_pes && buffer && bytes < IS_OFFER;
     int status = GSH_LIKELY(is_plain) ? 0 : gsh_pipe_check(call, buffer, bytes, pe);
-    if (GSH_UNLIKELY(status == 0 && layout.ring_bytes == 0))
+    if (GSH_UNLIKELY(status == 0 && layout.buffer_bytes == 0))
         return gsh_error(GSHMEM_ERR_INVALID, call,
                          "there is no room for messages among %d PEs; raise ulimit -v, or use puts",
                          gsh_symmetric.n_pes);
@@ -155,7 +156,7 @@ static void give_back(struct end *end)
 static bool fits(struct position end, struct position freed)
 {
     return end.pieces - freed.pieces <= layout.envelopes &&
-           end.bytes - freed.bytes <= layout.ring_bytes;
+           end.bytes - freed.bytes <= layout.buffer_bytes;
 }
 
 static void await_room(const char *call, struct pipe *pipe, struct position end, int pe)
@@ -197,7 +198,7 @@ static bool offer(const char *call, struct pipe *pipe, const void *buffer, size_
     __atomic_store_n(&envelope->label, piece.label | IS_OFFER, __ATOMIC_RELEASE);
     pipe->sending.next = piece.after;
 
-    uint64_t deadline = bytes > layout.ring_bytes ? UINT64_MAX : gsh_wait_now() + OFFER_LASTS;
+    uint64_t deadline = bytes > layout.buffer_bytes ? UINT64_MAX : gsh_wait_now() + OFFER_LASTS;
     for (struct gsh_wait wait = {0}; envelope->offer.state != COPIED;) {
         unsigned open = OPEN;
         if (envelope->offer.state == OPEN && gsh_wait_now() > deadline &&
@@ -258,7 +259,7 @@ GSH_INLINE void free_up_to(const char *call, struct end *end, struct position at
 {
     end->next = at;
     if (at.pieces - end->freed.pieces < layout.envelopes / 4 &&
-        at.bytes - end->freed.bytes < layout.ring_bytes / 4)
+        at.bytes - end->freed.bytes < layout.buffer_bytes / 4)
         return;
     end->freed = at;
     struct gsh_place place = far_place(offsetof(struct pipe, freed_by_peer));

@@ -2,10 +2,10 @@
 
 #include "base/error.h"
 #include "base/wait.h"
-#include "rma/kernel_errors.h"
-#include "rma/kernel_notes.h"
-#include "rma/origin.h"
-#include "rma/target.h"
+#include "gpu/kernel_errors.h"
+#include "gpu/kernel_notes.h"
+#include "transport/origin.h"
+#include "transport/target.h"
 
 #define VALID (1ull << GSHMEMI_VALID_BIT)
 
@@ -24,20 +24,20 @@ struct slot {
     bool fetches, answered;
 };
 
-struct ring {
+struct fifo {
     uint32_t taken, retired;
     uint64_t stuck_since; /* 0 while it moves, UINT64_MAX once reported */
-    struct slot slots[GSHMEMI_RING_SLOTS];
+    struct slot slots[GSHMEMI_FIFO_SLOTS];
 };
 
 static struct gshmemi_pinned *_Atomic pinned;
-static struct ring rings[GSHMEMI_RINGS];
+static struct fifo fifos[GSHMEMI_FIFOS];
 static atomic_bool ever_taken;
 static bool took_lately;
 
 void gsh_proxy_open(struct gshmemi_pinned *memory, const char *call_names)
 {
-    memset(rings, 0, sizeof rings);
+    memset(fifos, 0, sizeof fifos);
     ever_taken = false;
     gsh_kernel_calls_open(call_names);
     pinned = memory;
@@ -48,9 +48,9 @@ void gsh_proxy_close(void)
     pinned = NULL;
 }
 
-static size_t index_of(int ring, uint32_t ticket)
+static size_t index_of(int fifo, uint32_t ticket)
 {
-    return (size_t)ring * GSHMEMI_RING_SLOTS + ticket % GSHMEMI_RING_SLOTS;
+    return (size_t)fifo * GSHMEMI_FIFO_SLOTS + ticket % GSHMEMI_FIFO_SLOTS;
 }
 
 static uint64_t field(uint64_t head, int shift, int bits)
@@ -59,7 +59,7 @@ static uint64_t field(uint64_t head, int shift, int bits)
 }
 
 /* False until all four words have arrived. */
-static bool decode(const struct gshmemi_ring_entry *posted, struct entry *entry)
+static bool decode(const struct gshmemi_fifo_entry *posted, struct entry *entry)
 {
     /* Acquire: pairs with the kernel's fence, so a payload and earlier stores are there. */
     uint64_t head = gsh_word_load(&posted->head, 8);
@@ -174,61 +174,61 @@ static bool start(struct entry *entry, char *payload, struct gsh_mark *mark)
     return true;
 }
 
-/* False if the ring's next entry is not there yet, or has to wait. */
+/* False if the FIFO's next entry is not there yet, or has to wait. */
 static bool take(int number)
 {
-    struct ring *ring = &rings[number];
-    size_t index = index_of(number, ring->taken);
+    struct fifo *fifo = &fifos[number];
+    size_t index = index_of(number, fifo->taken);
     struct entry entry;
-    if (ring->taken - ring->retired == GSHMEMI_RING_SLOTS ||
-        !decode(&pinned->ring_entries[index], &entry))
+    if (fifo->taken - fifo->retired == GSHMEMI_FIFO_SLOTS ||
+        !decode(&pinned->fifo_entries[index], &entry))
         return false;
 
     struct slot slot = {.mark.pe = entry.pe, .call = entry.call, .fetches = entry.fetches};
-    if (!start(&entry, pinned->ring_payloads[index].bytes, &slot.mark))
+    if (!start(&entry, pinned->fifo_payloads[index].bytes, &slot.mark))
         return false;
-    ring->slots[ring->taken++ % GSHMEMI_RING_SLOTS] = slot;
+    fifo->slots[fifo->taken++ % GSHMEMI_FIFO_SLOTS] = slot;
     ever_taken = took_lately = true;
-    gsh_stats_count(GSH_PATH_KERNEL_RINGS, entry.request.bytes);
+    gsh_stats_count(GSH_PATH_KERNEL_FIFOS, entry.request.bytes);
     return true;
 }
 
 /* Answers the fetches that are complete, and retires the oldest entries that are over. */
 static bool finish(int number)
 {
-    struct ring *ring = &rings[number];
+    struct fifo *fifo = &fifos[number];
     bool moved = false;
-    for (uint32_t ticket = ring->retired; ticket != ring->taken; ticket++) {
-        struct slot *slot = &ring->slots[ticket % GSHMEMI_RING_SLOTS];
-        struct gshmemi_ring_entry *posted = &pinned->ring_entries[index_of(number, ticket)];
+    for (uint32_t ticket = fifo->retired; ticket != fifo->taken; ticket++) {
+        struct slot *slot = &fifo->slots[ticket % GSHMEMI_FIFO_SLOTS];
+        struct gshmemi_fifo_entry *posted = &pinned->fifo_entries[index_of(number, ticket)];
         if (!gsh_origin_reached(slot->mark))
             continue;
         if (slot->fetches && !slot->answered) {
             gsh_word_store(&posted->answer, 4, GSHMEMI_ANSWER_READY);
             moved = slot->answered = true;
         }
-        if (ticket != ring->retired ||
+        if (ticket != fifo->retired ||
             (slot->fetches && gsh_word_load(&posted->answer, 4) != GSHMEMI_ANSWER_TAKEN))
             continue;
-        *posted = (struct gshmemi_ring_entry){0};
+        *posted = (struct gshmemi_fifo_entry){0};
         /* Release: pairs with the acquire of whoever takes the slot next, or waits in a quiet. */
-        gsh_word_store(&pinned->ring_retired[number].value, 4, ++ring->retired);
+        gsh_word_store(&pinned->fifo_retired[number].value, 4, ++fifo->retired);
         moved = true;
     }
     return moved;
 }
 
-static void watch_ring(struct ring *ring, bool moved)
+static void watch_fifo(struct fifo *fifo, bool moved)
 {
-    if (moved || ring->taken == ring->retired) {
-        ring->stuck_since = 0;
-    } else if (ring->stuck_since == 0) {
-        ring->stuck_since = gsh_wait_now();
-    } else if (ring->stuck_since != UINT64_MAX &&
-               gsh_wait_now() - ring->stuck_since > gsh_wait_patience()) {
-        const struct slot *oldest = &ring->slots[ring->retired % GSHMEMI_RING_SLOTS];
+    if (moved || fifo->taken == fifo->retired) {
+        fifo->stuck_since = 0;
+    } else if (fifo->stuck_since == 0) {
+        fifo->stuck_since = gsh_wait_now();
+    } else if (fifo->stuck_since != UINT64_MAX &&
+               gsh_wait_now() - fifo->stuck_since > gsh_wait_timeout()) {
+        const struct slot *oldest = &fifo->slots[fifo->retired % GSHMEMI_FIFO_SLOTS];
         gsh_wait_report(gsh_kernel_call_name(oldest->call), "PE %d to answer", oldest->mark.pe);
-        ring->stuck_since = UINT64_MAX;
+        fifo->stuck_since = UINT64_MAX;
     }
 }
 
@@ -237,26 +237,26 @@ bool gsh_proxy_serve(void)
     if (!pinned)
         return false;
     bool took_any = false, moved_any = false;
-    for (int number = 0; number < GSHMEMI_RINGS; number++) {
+    for (int number = 0; number < GSHMEMI_FIFOS; number++) {
         bool took = false;
         while (take(number))
             took = true;
         bool moved = finish(number) || took;
-        watch_ring(&rings[number], moved);
+        watch_fifo(&fifos[number], moved);
         took_any |= took;
         moved_any |= moved;
     }
     /* The confirmation rides in the same packet, so a kernel's quiet only has to wait. */
     if (took_any)
-        gsh_origin_confirm_all(GSH_DEFAULT_CHANNEL, NULL);
+        gsh_origin_confirm_all(GSH_DEFAULT_CONNECTION, NULL);
     gsh_kernel_notes_watch();
     return moved_any;
 }
 
 bool gsh_proxy_idle(void)
 {
-    for (int number = 0; pinned && number < GSHMEMI_RINGS; number++)
-        if (rings[number].taken != rings[number].retired)
+    for (int number = 0; pinned && number < GSHMEMI_FIFOS; number++)
+        if (fifos[number].taken != fifos[number].retired)
             return false;
     return true;
 }
@@ -284,17 +284,17 @@ bool gsh_proxy_exit_requested(int *status)
 bool gsh_proxy_in_use(void)
 {
     struct gshmemi_pinned *memory = pinned;
-    return memory && (ever_taken || gsh_word_load(&memory->rings_used.value, 4));
+    return memory && (ever_taken || gsh_word_load(&memory->fifos_used.value, 4));
 }
 
 /* A running kernel may hold a ticket that it has not filled in, so look past any gap. */
 struct gsh_proxy_mark gsh_proxy_mark(void)
 {
     struct gsh_proxy_mark mark;
-    for (int number = 0; number < GSHMEMI_RINGS; number++) {
-        uint32_t end = rings[number].retired + GSHMEMI_RING_SLOTS;
-        while (end != rings[number].taken &&
-               !gsh_word_load(&pinned->ring_entries[index_of(number, end - 1)].head, 8))
+    for (int number = 0; number < GSHMEMI_FIFOS; number++) {
+        uint32_t end = fifos[number].retired + GSHMEMI_FIFO_SLOTS;
+        while (end != fifos[number].taken &&
+               !gsh_word_load(&pinned->fifo_entries[index_of(number, end - 1)].head, 8))
             end--;
         mark.tickets[number] = end;
     }
@@ -303,8 +303,8 @@ struct gsh_proxy_mark gsh_proxy_mark(void)
 
 bool gsh_proxy_reached(const struct gsh_proxy_mark *mark)
 {
-    for (int number = 0; number < GSHMEMI_RINGS; number++)
-        if ((int32_t)(rings[number].retired - mark->tickets[number]) < 0)
+    for (int number = 0; number < GSHMEMI_FIFOS; number++)
+        if ((int32_t)(fifos[number].retired - mark->tickets[number]) < 0)
             return false;
     return true;
 }

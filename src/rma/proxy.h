@@ -1,10 +1,10 @@
-/* The way out of kernels: executes what they post to their rings, each ring in order, and retires
+/* The way out of kernels: executes what they post to their FIFOs, each FIFO in order, and retires
  * an entry once it is complete at its target. It checks the entries too, which spares kernels the
- * code. No CUDA call is made. Callers hold the main port's lock. */
+ * code. No CUDA call is made. Callers hold the main worker's lock. */
 #ifndef GSH_RMA_PROXY_H
 #define GSH_RMA_PROXY_H
 
-#include "rma/message.h"
+#include "transport/message.h"
 
 /* `call_names` lists the device routines by number, each followed by a space. */
 void gsh_proxy_open(struct gshmemi_pinned *memory, const char *call_names);
@@ -25,7 +25,7 @@ bool gsh_proxy_in_use(void);
 
 /* How far kernels have posted, and whether all of that has retired. */
 struct gsh_proxy_mark {
-    uint32_t tickets[GSHMEMI_RINGS];
+    uint32_t tickets[GSHMEMI_FIFOS];
 };
 struct gsh_proxy_mark gsh_proxy_mark(void);
 bool gsh_proxy_reached(const struct gsh_proxy_mark *mark);

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "base/gpu.h"
+#include "driver/gpu.h"
 
 #define STEP (512 * GSH_KIB)
 

@@ -3,7 +3,7 @@
 #ifndef GSH_RMA_STAGING_H
 #define GSH_RMA_STAGING_H
 
-#include "rma/remote.h"
+#include "transport/remote.h"
 
 /* Pinning memory can block behind a kernel, so it is done once, as the GPU is attached. */
 void gsh_staging_open(void);

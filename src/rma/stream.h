@@ -6,31 +6,14 @@
 
 #include <limits.h>
 
-#include "base/gpu.h"
+#include "base/word.h"
 #include "commands.h"
+#include "gpu/launch.h"
 #include "rma/await.h"
 #include "rma/strided.h"
-#include "rma/word.h"
-
-struct gsh_stream_call {
-    const char *name;
-    unsigned number; /* among the kernels' calls */
-    struct CUstream_st *stream;
-};
 
 /* In place of a PE: its context was bad, and that has been printed. */
 #define GSH_REFUSED_PE INT_MIN
-
-/* Whether kernels can run, and whether the stream is one of the attached GPU's. */
-int gsh_stream_check_gpu(const char *call);
-int gsh_stream_check(struct gsh_stream_call call);
-
-/* The threads of a block that moves data. */
-enum { GSH_GRID_THREADS = 256 };
-
-/* A failure after the first launch of a call would leave it half done, and ends the job. */
-int gsh_stream_launch(struct gsh_stream_call call, bool is_first, enum gsh_gpu_kernel kernel,
-                      unsigned blocks, unsigned threads, void *command);
 
 int gsh_stream_transfer(struct gsh_stream_call call, enum gshmemi_op direction, void *dest,
                         const void *source, struct gsh_strides strides, int pe);

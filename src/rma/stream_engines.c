@@ -2,8 +2,8 @@
 
 #include "base/error.h"
 #include "base/settings.h"
+#include "gpu/stream_counters.h"
 #include "heap/gpu_segment.h"
-#include "rma/stream_counters.h"
 
 /* A block of the plain kernel has four 16-byte loads in flight for each thread. */
 enum { PLAIN_BYTES = GSH_GRID_THREADS * 64, BULK_THREADS = 32, BLOCKS_PER_MULTIPROCESSOR = 4 };

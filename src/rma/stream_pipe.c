@@ -11,7 +11,7 @@ static struct gsh_pipe_command model;
 
 static size_t slot_bytes(const struct gsh_pipe_command *shape)
 {
-    return (size_t)gsh_symmetric.n_pes * shape->lanes * GSH_PIPE_SLOTS * shape->piece_bytes;
+    return (size_t)gsh_symmetric.n_pes * shape->stripes * GSH_PIPE_SLOTS * shape->piece_bytes;
 }
 
 static size_t pipe_bytes(void)
@@ -21,10 +21,10 @@ static size_t pipe_bytes(void)
 
 static struct gsh_pipe_command shape_for_job(void)
 {
-    struct gsh_pipe_command shape = {.lanes = GSH_PIPE_LANES, .piece_bytes = LARGEST_PIECE};
+    struct gsh_pipe_command shape = {.stripes = GSH_PIPE_STRIPES, .piece_bytes = LARGEST_PIECE};
     while (slot_bytes(&shape) > ALL_SLOTS && shape.piece_bytes > SMALLEST_PIECE) {
-        if (shape.lanes > 1)
-            shape.lanes /= 2;
+        if (shape.stripes > 1)
+            shape.stripes /= 2;
         else
             shape.piece_bytes /= 2;
     }
@@ -63,6 +63,6 @@ int gsh_stream_pipe(struct gsh_stream_call call, enum gshmemi_op direction, void
     command.buffer = buffer;
     command.bytes = bytes;
     size_t pieces = gsh_max((bytes + model.piece_bytes - 1) / model.piece_bytes, 1);
-    return gsh_stream_launch(call, true, GSH_KERNEL_PIPE, (unsigned)gsh_min(pieces, model.lanes),
+    return gsh_stream_launch(call, true, GSH_KERNEL_PIPE, (unsigned)gsh_min(pieces, model.stripes),
                              GSH_GRID_THREADS, &command);
 }

@@ -2,8 +2,8 @@
 #ifndef GSH_RMA_STRIDED_H
 #define GSH_RMA_STRIDED_H
 
-#include "rma/route.h"
-#include "rma/rows.h"
+#include "base/rows.h"
+#include "transport/route.h"
 
 struct gsh_strides {
     ptrdiff_t dest, source;

@@ -4,8 +4,8 @@
 #include "base/stats.h"
 #include "base/trace.h"
 #include "base/wait.h"
-#include "rma/gpudirect.h"
 #include "rma/staging.h"
+#include "transport/gpudirect.h"
 
 /* Up to here the inbox is as quick as the copy engine, and it never blocks behind a kernel. */
 #define INBOX_BYTES GSHMEMI_PIECE_BYTES

@@ -3,8 +3,8 @@
 #ifndef GSH_RMA_TRANSFER_H
 #define GSH_RMA_TRANSFER_H
 
-#include "base/gpu.h"
-#include "rma/remote.h"
+#include "driver/gpu.h"
+#include "transport/remote.h"
 
 /* For callers that have checked their arguments. The local side may be GPU memory. */
 void gsh_rma_write(const char *call, struct gsh_place dest, const void *source, size_t bytes,

@@ -10,18 +10,18 @@
 #include "coll/small.h"
 #include "coll/sync.h"
 #include "coll/team.h"
+#include "gpu/inbox.h"
+#include "gpu/modules.h"
+#include "gpu/stream_counters.h"
 #include "heap/control.h"
 #include "heap/gpu_segment.h"
 #include "heap/node.h"
-#include "rma/inbox.h"
-#include "rma/progress.h"
 #include "rma/staging.h"
-#include "rma/stream_counters.h"
 #include "rma/stream_pipe.h"
 #include "runtime/lifecycle.h"
 #include "runtime/memory.h"
-#include "runtime/modules.h"
 #include "runtime/multicast.h"
+#include "transport/progress.h"
 
 static bool decided;
 static size_t granularity;
@@ -188,7 +188,7 @@ static void open_heap(const char *call, size_t end)
         .me = gsh_symmetric.me,
         .n_pes = gsh_symmetric.n_pes,
         .quick_spins = quick_spins(),
-        .patience = (uint32_t)(gsh_wait_patience() >> 20) + 1,
+        .timeout = (uint32_t)(gsh_wait_timeout() >> 20) + 1,
     };
     name_host_memory(&state);
     gsh_gpu_teams_open(call, &state);

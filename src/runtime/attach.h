@@ -1,4 +1,4 @@
-/* Attaching a GPU to a running job: its heap, its rings and inbox, and the state of kernels. */
+/* Attaching a GPU to a running job: its heap, its FIFOs and inbox, and the state of kernels. */
 #ifndef GSH_RUNTIME_ATTACH_H
 #define GSH_RUNTIME_ATTACH_H
 

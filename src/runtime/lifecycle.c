@@ -14,11 +14,11 @@
 #include "coll/sync.h"
 #include "coll/team.h"
 #include "heap/host_segments.h"
-#include "rma/progress.h"
-#include "rma/remote.h"
 #include "runtime/attach.h"
 #include "runtime/memory.h"
 #include "runtime/report.h"
+#include "transport/progress.h"
+#include "transport/remote.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_int open_inits;

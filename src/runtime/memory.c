@@ -12,12 +12,12 @@
 #include "heap/blocks.h"
 #include "heap/gpu_segment.h"
 #include "heap/host_segments.h"
-#include "rma/gpudirect.h"
 #include "rma/transfer.h"
 #include "runtime/attach.h"
 #include "runtime/lifecycle.h"
 #include "runtime/multicast.h"
 #include "runtime/requests.h"
+#include "transport/gpudirect.h"
 
 #define GROWTH_STEP (2 * GSH_MIB)
 #define LEAST_GROWTH (8 * GSH_MIB)

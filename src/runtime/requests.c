@@ -8,7 +8,7 @@
 #include "coll/small.h"
 #include "coll/team.h"
 #include "heap/control.h"
-#include "rma/remote.h"
+#include "transport/remote.h"
 
 #define ADVICE "all PEs must allocate and free alike, and in the same order"
 

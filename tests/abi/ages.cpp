@@ -122,7 +122,7 @@ TEST(transfers_atomics_and_locks_work_between_ages)
 {
     enum { COUNT = 1100, SIGNAL = 0, COUNTS = 1, LOCK = 3, WORDS };
     for (const auto &mix : mixes) {
-        /* Words in host memory are reached through the rings and the proxy. */
+        /* Words in host memory are reached through the FIFOs and the proxy. */
         for (bool on_host : {false, true}) {
             CASE("callers %d and %d, words on the %s", mix[0], mix[1], on_host ? "host" : "GPU");
             long *words = (long *)(on_host ? shmem_calloc : gshmem_calloc)(WORDS, sizeof(long));

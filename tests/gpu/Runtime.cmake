@@ -1,4 +1,4 @@
-# Jobs with settings of their own, and jobs whose status and last words are the result.
+# Jobs with settings of their own, and jobs whose status and last output are the result.
 
 gpu_program(runtime)
 

@@ -242,8 +242,8 @@ TEST(only_rails_cross_the_network)
     int other_nodes = n_pes / gshmem_team_n_pes(GSHMEM_TEAM_SHARED) - 1, all = n_pes;
     Arena arena;
     long *psync = arena.filled<long>(GSHMEM_SYNC_SIZE, GSHMEM_SYNC_VALUE);
-    CHECK_EQ(ring_entries_of([] __device__ { gshmem_barrier_all(); }), other_nodes);
-    CHECK_EQ(ring_entries_of([=] __device__ { gshmem_barrier(0, 0, all, psync); }), other_nodes);
+    CHECK_EQ(fifo_entries_of([] __device__ { gshmem_barrier_all(); }), other_nodes);
+    CHECK_EQ(fifo_entries_of([=] __device__ { gshmem_barrier(0, 0, all, psync); }), other_nodes);
 }
 
 static void broadcast(int *dest, const int *source, size_t count)

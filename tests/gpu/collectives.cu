@@ -11,19 +11,19 @@ static __device__ void take_steps(Callers callers, Members members, const Step *
 }
 
 /* Block b, or warp b of a single block, follows the b-th plan. */
-struct Errand {
+struct Script {
     Members members;
     const Step *steps;
     size_t count;
     int *buffer;
 };
 
-static __global__ void run_errands(Callers callers, Errand first, Errand second)
+static __global__ void run_scripts(Callers callers, Script first, Script second)
 {
     bool is_first = blockIdx.x == 0 && callers.include_me();
-    Errand errand = is_first ? first : second;
-    if (errand.buffer && errand.members.rank_of(gshmem_my_pe()) >= 0)
-        take_steps(callers, errand.members, errand.steps, errand.count, errand.buffer);
+    Script script = is_first ? first : second;
+    if (script.buffer && script.members.rank_of(gshmem_my_pe()) >= 0)
+        take_steps(callers, script.members, script.steps, script.count, script.buffer);
 }
 
 static void check_in_kernel(Callers callers, const Plan &plan, Memory memory)
@@ -32,7 +32,7 @@ static void check_in_kernel(Callers callers, const Plan &plan, Memory memory)
     Arena arena;
     const Step *steps = arena.copy_of(plan.steps, DEVICE);
     check_plan(plan, memory, [&](const Plan &, int *buffer) {
-        run_errands<<<1, callers.block>>>(callers, {plan.members, steps, plan.steps.size(), buffer},
+        run_scripts<<<1, callers.block>>>(callers, {plan.members, steps, plan.steps.size(), buffer},
                                           {});
         CUDA(cudaGetLastError());
     });
@@ -69,15 +69,15 @@ TEST(warps_and_blocks_run_different_teams_at_once)
         CASE("%s", callers.name);
         Plan plans[] = {Plan(evens, {40}), Plan(all, {9})};
         Arena arena;
-        Errand errands[2];
+        Script scripts[2];
         for (int i = 0; i < 2; i++)
-            errands[i] = {plans[i].members, arena.copy_of(plans[i].steps, DEVICE),
+            scripts[i] = {plans[i].members, arena.copy_of(plans[i].steps, DEVICE),
                           plans[i].steps.size(), arena.copy_of(plans[i].before())};
-        run_errands<<<callers.scope == Callers::BLOCK ? 2 : 1, callers.block>>>(callers, errands[0],
-                                                                                errands[1]);
+        run_scripts<<<callers.scope == Callers::BLOCK ? 2 : 1, callers.block>>>(callers, scripts[0],
+                                                                                scripts[1]);
         finish();
         for (int i = 0; i < 2; i++)
-            CHECK_HOLDS(errands[i].buffer, plans[i].after());
+            CHECK_HOLDS(scripts[i].buffer, plans[i].after());
     }
     gshmem_team_destroy(evens.team);
     gshmem_team_destroy(all.team);
@@ -230,7 +230,7 @@ static void check_from(size_t caller, const Plan &plan, Memory memory)
         if (caller == 0)
             return enqueue_plan(plan, buffer, nullptr);
         Callers callers = all_callers[caller - 1];
-        run_errands<<<1, callers.block>>>(callers, {plan.members, steps, plan.steps.size(), buffer},
+        run_scripts<<<1, callers.block>>>(callers, {plan.members, steps, plan.steps.size(), buffer},
                                           {});
     });
 }
@@ -266,12 +266,12 @@ TEST(no_pe_talks_to_all_others)
         partners += std::min(3, (n_pes - 1) / distance);
     Arena arena;
     int *words = arena.filled(2, 1);
-    CHECK(ring_entries_of([] __device__ { gshmem_barrier_all(); }) <= partners);
+    CHECK(fifo_entries_of([] __device__ { gshmem_barrier_all(); }) <= partners);
     /* Two passes of flags, and one get and one put for each partner. */
-    CHECK(ring_entries_of([=] __device__ {
+    CHECK(fifo_entries_of([=] __device__ {
               gshmem_int_broadcast(GSHMEM_TEAM_WORLD, words, words, 1, 0);
           }) <= 3 * partners);
-    CHECK(ring_entries_of([=] __device__ {
+    CHECK(fifo_entries_of([=] __device__ {
               gshmem_int_sum_reduce(GSHMEM_TEAM_WORLD, words, words, 1);
           }) <= 4 * partners);
     CHECK_HOLDS(words, {n_pes, 1});

@@ -223,14 +223,14 @@ void check_plan(const Plan &plan, Memory memory, Follow follow)
 
 /* Counts the entries that one call posts. */
 template <class Call>
-unsigned ring_entries_of(Call call)
+unsigned fifo_entries_of(Call call)
 {
     Arena arena;
     unsigned *count = arena.filled(1, 0u);
     run(1, 1, [=] __device__ {
-        unsigned before = gshmemi::resident()->ring_tickets[0];
+        unsigned before = gshmemi::resident()->fifo_tickets[0];
         call();
-        *count = gshmemi::load_relaxed(&gshmemi::resident()->ring_tickets[0]) - before;
+        *count = gshmemi::load_relaxed(&gshmemi::resident()->fifo_tickets[0]) - before;
     });
     return download(count, 1)[0];
 }

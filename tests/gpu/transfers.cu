@@ -112,7 +112,7 @@ TEST(shared_and_local_memory_serve_as_the_local_side)
     CHECK_HOLDS(dest, expected);
 }
 
-/* Every width, with the top bit set, since the rings use that bit for themselves. */
+/* Every width, with the top bit set, since the FIFOs use that bit for themselves. */
 TEST(single_elements_leave_their_neighbours)
 {
     for (Memory memory : symmetric_memories) {
@@ -200,12 +200,12 @@ static void flood(int blocks, int threads, int laps, Memory memory)
     CHECK_HOLDS(total, {me == 0 ? count * n_pes : 0, 0});
 }
 
-/* First more threads than a ring has slots, then more than a lap of every ring. */
-TEST(a_flood_wraps_the_rings)
+/* First more threads than a FIFO has slots, then more than a lap of every FIFO. */
+TEST(a_flood_wraps_the_fifos)
 {
     for (Memory memory : {GPU_HEAP, HOST_HEAP}) {
-        flood(1, GSHMEMI_RING_SLOTS + 8, 3, memory);
-        flood(GSHMEMI_RINGS + 1, 2, GSHMEMI_RING_SLOTS / 2 + 8, memory);
+        flood(1, GSHMEMI_FIFO_SLOTS + 8, 3, memory);
+        flood(GSHMEMI_FIFOS + 1, 2, GSHMEMI_FIFO_SLOTS / 2 + 8, memory);
     }
 }
 

@@ -1,4 +1,4 @@
-# Jobs whose status and last words are the result.
+# Jobs whose status and last output are the result.
 
 host_program(lifecycle lifecycle.c)
 

@@ -1,4 +1,4 @@
-/* The inbox: src/rma/inbox.c, kernels/serve_inbox.cuh and kernels/gshmem/device/transport/inbox.cuh.
+/* The inbox: src/gpu/inbox.c, kernels/serve_inbox.cuh and kernels/gshmem/device/transport/inbox.cuh.
  *
  * The host posts more tasks than there are slots, and chooses freely which begin a new batch. Two
  * waiting threads, either of which may stop waiting between tasks, and a thread of the service

@@ -5,13 +5,13 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "gpu/inbox.h"
 #include "heap/node.h"
-#include "rma/dispatch.h"
-#include "rma/inbox.h"
-#include "rma/mailbox.h"
-#include "rma/network.h"
-#include "rma/origin.h"
-#include "rma/target.h"
+#include "transport/dispatch.h"
+#include "transport/origin.h"
+#include "transport/shm/mailbox.h"
+#include "transport/target.h"
+#include "transport/ucx/network.h"
 
 enum { PES = 2, SEGMENT_BYTES = 8192 };
 
@@ -78,8 +78,8 @@ static void deliver_all(const uint8_t *data, size_t size)
         bytes = gsh_min(data[0], size - 1);
         free(packet);
         packet = memcpy(gsh_xmalloc(bytes), data + 1, bytes);
-        gsh_dispatch_deliver(GSH_MAIN_PORT, packet, bytes);
-        gsh_links_push(GSH_MAIN_PORT);
+        gsh_dispatch_deliver(GSH_MAIN_WORKER, packet, bytes);
+        gsh_links_push(GSH_MAIN_WORKER);
     }
 }
 
@@ -88,7 +88,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     if (gsh_symmetric.n_pes == 0)
         make_segments();
-    gsh_ports_open();
+    gsh_workers_open();
     gsh_target_open();
     char *word = gsh_xmalloc(8), *block = gsh_xmalloc(24);
     struct gsh_place start = {GSH_SEGMENT_HOST, 0};
@@ -98,7 +98,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         deliver_all(data, size);
     gsh_target_close();
     gsh_origin_close();
-    gsh_ports_close();
+    gsh_workers_close();
     free(word);
     free(block);
     return 0;

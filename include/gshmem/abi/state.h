@@ -25,7 +25,7 @@ struct gshmemi_state {
     int node_run;         /* each aligned run of this many PEs is on one node */
     int world_run;        /* see schedule.h */
     int nodes_are_mapped; /* every GPU maps the heaps of its whole node */
-    uint32_t patience;    /* in units of 2^20 ns */
+    uint32_t timeout;     /* in units of 2^20 ns */
     struct gshmemi_teams *teams;
     uint32_t quick_spins; /* how often a wait looks at its word before it serves the inbox too */
 };

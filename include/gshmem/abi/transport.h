@@ -1,4 +1,4 @@
-/* The rings that lead out of kernels, and the inbox that leads into GPU memory.
+/* The FIFOs that lead out of kernels, and the inbox that leads into GPU memory.
  * Pinned memory sees only loads and stores, since not every bus carries atomics.
  * Tickets and counters wrap, and are compared by their difference. Reserved space is zero. */
 #ifndef GSHMEM_ABI_TRANSPORT_H
@@ -8,13 +8,13 @@
 
 enum {
     GSHMEMI_PIECE_BYTES = 4096, /* transfers on the slow path travel in pieces of this size */
-    GSHMEMI_RINGS = 8,
-    GSHMEMI_RING_SLOTS = 128,
+    GSHMEMI_FIFOS = 8,
+    GSHMEMI_FIFO_SLOTS = 128,
     GSHMEMI_INBOX_TASKS = 1 << 15,
     GSHMEMI_POLL_COUNTERS = 1024
 };
 
-/* What a ring entry asks of a PE. Numbers up to 31 are kept for these. */
+/* What a FIFO entry asks of a PE. Numbers up to 31 are kept for these. */
 enum gshmemi_op {
     /* On one aligned word: of 1 to 8 bytes for the first two, of 4 or 8 for the rest. */
     GSHMEMI_OP_LOAD,
@@ -32,7 +32,7 @@ enum gshmemi_op {
     GSHMEMI_OP_GET
 };
 
-/* In a ring entry, in place of an operation: something for the kernel's own host to know.
+/* In a FIFO entry, in place of an operation: something for the kernel's own host to know.
  * The first four tell of a wait that has timed out. `operand` is what it sees at `address`, and
  * `compare` what it wants. */
 enum gshmemi_note {
@@ -47,7 +47,7 @@ enum gshmemi_note {
     GSHMEMI_LONG_ENTRY = 63
 };
 
-/* A ring entry is four words, each with its top bit set, so that it validates itself and needs no
+/* A FIFO entry is four words, each with its top bit set, so that it validates itself and needs no
  * fence. The host zeroes them before it retires the slot.
  *   head     the fields below
  *   address  symmetric, as the kernel's PE sees it
@@ -68,7 +68,7 @@ enum {
 
 enum gshmemi_answer { GSHMEMI_ANSWER_NONE, GSHMEMI_ANSWER_READY, GSHMEMI_ANSWER_TAKEN };
 
-struct GSHMEMI_ALIGNED(64) gshmemi_ring_entry {
+struct GSHMEMI_ALIGNED(64) gshmemi_fifo_entry {
     uint64_t head, address, operand, compare;
     uint32_t answer;
     uint32_t reserved[7];
@@ -109,23 +109,23 @@ struct GSHMEMI_ALIGNED(64) gshmemi_counter {
 struct gshmemi_pinned {
     struct gshmemi_counter inbox_posted, inbox_done; /* all tasks with lower tickets */
     struct gshmemi_counter kernel_waits;             /* set by lasting waits, cleared by the host */
-    struct gshmemi_counter rings_used;
+    struct gshmemi_counter fifos_used;
     /* Entries with lower tickets are complete at their targets, and their slots are free. */
-    struct gshmemi_counter ring_retired[GSHMEMI_RINGS];
+    struct gshmemi_counter fifo_retired[GSHMEMI_FIFOS];
     struct gshmemi_counter reserved[16];
     struct gshmemi_error_record error;
-    struct gshmemi_ring_entry ring_entries[GSHMEMI_RINGS * GSHMEMI_RING_SLOTS];
+    struct gshmemi_fifo_entry fifo_entries[GSHMEMI_FIFOS * GSHMEMI_FIFO_SLOTS];
     struct gshmemi_task inbox_tasks[GSHMEMI_INBOX_TASKS];
-    struct gshmemi_payload ring_payloads[GSHMEMI_RINGS * GSHMEMI_RING_SLOTS];
+    struct gshmemi_payload fifo_payloads[GSHMEMI_FIFOS * GSHMEMI_FIFO_SLOTS];
 };
 
 /* The first bytes of every GPU heap. Words that different threads hammer lie 128 bytes apart. */
 struct gshmemi_resident {
-    uint32_t ring_tickets[GSHMEMI_RINGS];
-    uint32_t ring_retired[GSHMEMI_RINGS]; /* last seen in pinned memory, which is slow to read */
-    uint32_t rings_used;
+    uint32_t fifo_tickets[GSHMEMI_FIFOS];
+    uint32_t fifo_retired[GSHMEMI_FIFOS]; /* last seen in pinned memory, which is slow to read */
+    uint32_t fifos_used;
     uint32_t failing; /* a thread has taken the error record */
-    uint32_t reserved_for_rings[14];
+    uint32_t reserved_for_fifos[14];
 
     /* The next ticket to claim in the high half, and the round's end in the low half. */
     uint64_t inbox_round;

@@ -1,7 +1,7 @@
 /* What the routines of gshmem.h call in kernels. Programs include that, not this.
  *
  * Where this GPU has the other PE's heap mapped, an operation is loads and stores. Everything else
- * goes through a ring to the host, which also checks it. All of it has internal linkage, because
+ * goes through a FIFO to the host, which also checks it. All of it has internal linkage, because
  * each translation unit has its own copy of the state. */
 #ifndef GSHMEM_DEVICE_DEVICE_CUH
 #define GSHMEM_DEVICE_DEVICE_CUH

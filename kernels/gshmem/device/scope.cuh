@@ -1,5 +1,5 @@
 /* Who makes a call together: one thread, a warp or a block, of any shape. A scope consists of
- * crews, which take pieces through the rings on their own: the warps of a block, or the whole. */
+ * crews, which take pieces through the FIFOs on their own: the warps of a block, or the whole. */
 #ifndef GSHMEM_DEVICE_SCOPE_CUH
 #define GSHMEM_DEVICE_SCOPE_CUH
 

@@ -50,7 +50,7 @@ GSHMEMI_INLINE T *unmerged(T *address)
     return (T *)((uintptr_t)address | (lane() & (unsigned)(uintptr_t)state().heap));
 }
 
-/* There is no ring to the host yet, so an assertion has to carry the message. The call ends the
+/* There is no FIFO to the host yet, so an assertion has to carry the message. The call ends the
  * thread, but nvcc cannot limit the registers of a function that it knows never to return. */
 GSHMEMI_OUTLINE void fail_before_init()
 {

@@ -6,7 +6,7 @@
 #ifndef GSHMEM_DEVICE_TRANSPORT_CUH
 #define GSHMEM_DEVICE_TRANSPORT_CUH
 
-#include <gshmem/device/transport/ring.cuh>
+#include <gshmem/device/transport/fifo.cuh>
 #include <gshmem/device/transport/waiter.cuh>
 
 GSHMEMI_BEGIN
@@ -22,7 +22,7 @@ GSHMEMI_INLINE void post_update(unsigned call, unsigned op, void *address, unsig
 GSHMEMI_INLINE uint64_t post_fetch(unsigned call, unsigned op, const void *address, unsigned width,
                                    uint64_t operand, uint64_t compare, int pe)
 {
-    return fetch_through_ring(head_of(call, op, width, true, pe), address, operand, compare);
+    return fetch_through_fifo(head_of(call, op, width, true, pe), address, operand, compare);
 }
 
 /* What a wait is for, as enum gshmemi_note describes it, in two registers. */
@@ -49,7 +49,7 @@ GSHMEMI_INLINE void check_range(unsigned call, gshmemi_argument which, const voi
                                 size_t bytes)
 {
     if (checking && bytes > 0)
-        fetch_through_ring(head_of(call, GSHMEMI_CHECK_RANGE, 0, true, 0), address, bytes, which);
+        fetch_through_fifo(head_of(call, GSHMEMI_CHECK_RANGE, 0, true, 0), address, bytes, which);
 }
 
 /* A crew moves a piece in three steps: it begins, all its threads use the payload, and it ends.
@@ -97,19 +97,19 @@ GSHMEMI_INLINE void end_get_piece(unsigned slot)
 }
 
 /* Waits until all that this block has posted is complete. */
-GSHMEMI_INLINE void drain_own_ring()
+GSHMEMI_INLINE void drain_own_fifo()
 {
-    drain_ring(own_ring());
+    drain_fifo(own_fifo());
 }
 
 /* Likewise for the whole GPU. If that has posted nothing, it is one load of GPU memory. */
-GSHMEMI_INLINE void drain_rings()
+GSHMEMI_INLINE void drain_fifos()
 {
     require_initialized();
-    if (!p2p_only && load_relaxed(&resident()->rings_used)) {
+    if (!p2p_only && load_relaxed(&resident()->fifos_used)) {
 #pragma unroll 1
-        for (unsigned ring = 0; ring < GSHMEMI_RINGS; ring++)
-            drain_ring(ring);
+        for (unsigned fifo = 0; fifo < GSHMEMI_FIFOS; fifo++)
+            drain_fifo(fifo);
     }
 }
 

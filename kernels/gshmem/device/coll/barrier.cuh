@@ -80,7 +80,7 @@ GSHMEMI_INLINE sync_round round_of(const group &members, int number)
 }
 
 /* A team's flag counts the signals so far. Storing the count needs no atomics on the peer; through
- * the rings, where two blocks' entries may swap, it has to be added to. An active set's flag is
+ * the FIFOs, where two blocks' entries may swap, it has to be added to. An active set's flag is
  * added to and taken off again, which keeps the signal of a PE that is one pass ahead. */
 
 GSHMEMI_INLINE uint32_t *waits_on(long *flag)
@@ -139,7 +139,7 @@ GSHMEMI_INLINE void for_each_partner(Handle handle, int number, Work work)
 
 constexpr int whole_pass = -1;
 
-/* Takes one round, or all. A thread for each partner. With `complete`, what the rings hold arrives
+/* Takes one round, or all. A thread for each partner. With `complete`, what the FIFOs hold arrives
  * before any flag. A collective that has operands to keep asks for `FewestRegisters`. */
 template <class Scope, bool FewestRegisters, class Handle>
 GSHMEMI_INLINE void take_rounds(Handle handle, int which, bool complete)
@@ -147,7 +147,7 @@ GSHMEMI_INLINE void take_rounds(Handle handle, int which, bool complete)
     if (!p2p_only && complete) {
         Scope::sync();
         if (Scope::leads())
-            drain_rings();
+            drain_fifos();
     }
     Scope::sync();
     int end = which == whole_pass ? rounds_of(handle.open()) : which + 1;

@@ -139,7 +139,7 @@ GSHMEMI_INLINE void send_done_flags(Callers callers, bool drains)
     Scope::sync();
     if (!p2p_only && drains) {
         if (Scope::leads())
-            drain_rings();
+            drain_fifos();
         Scope::sync();
     }
     group members = callers.members();

@@ -93,18 +93,18 @@ GSHMEMI_INLINE T load_unordered(unsigned call, const T *source, int pe)
     return load_relaxed_or<T>(there.exists, there.address, fetched);
 }
 
-/* Follows all that this thread has stored or seen stored. With `after_ring` it also follows what
- * this block has posted: through the ring it would anyway, but a direct store would not. */
+/* Follows all that this thread has stored or seen stored. With `after_fifo` it also follows what
+ * this block has posted: through the FIFO it would anyway, but a direct store would not. */
 GSHMEMI_INLINE void send_signal(unsigned call, uint64_t *sig_addr, uint64_t signal, int sig_op,
-                                int pe, bool after_ring = false)
+                                int pe, bool after_fifo = false)
 {
     require(sig_op == GSHMEM_SIGNAL_SET || sig_op == GSHMEM_SIGNAL_ADD, call, GSHMEMI_BAD_SIGNAL_OP,
             sig_op);
     check_range(call, GSHMEMI_ARG_WORD, sig_addr, 8);
     unsigned op = sig_op == GSHMEM_SIGNAL_SET ? GSHMEMI_OP_STORE : GSHMEMI_OP_ADD;
     view there = view_of_word(sig_addr, op, 8, pe);
-    if (after_ring && there.exists)
-        drain_own_ring();
+    if (after_fifo && there.exists)
+        drain_own_fifo();
     /* Release: pairs with the acquire that ends a wait, so the data is there before the signal. */
     fence_system();
     update_at(there, call, op, sig_addr, 8, signal, pe);

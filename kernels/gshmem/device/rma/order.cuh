@@ -7,13 +7,13 @@
 
 GSHMEMI_BEGIN
 
-/* It drains the rings too: a later operation may use another ring, or none. */
+/* It drains the FIFOs too: a later operation may use another FIFO, or none. */
 template <class Scope, bool Full>
 GSHMEMI_INLINE void order(gshmem_ctx_t ctx)
 {
     Scope::sync();
     if (ctx && Scope::leads()) {
-        drain_rings();
+        drain_fifos();
         Full ? fence_system_full() : fence_system();
     }
     Scope::sync();

@@ -15,10 +15,10 @@ GSHMEMI_INLINE unsigned piece_of(size_t bytes)
 
 /* Only the host can reach a local side that is `on_host`. */
 template <class Scope, gshmemi_op Op>
-GSHMEMI_OUTLINE void move_through_ring(unsigned call, char *remote, char *local, size_t bytes,
+GSHMEMI_OUTLINE void move_through_fifo(unsigned call, char *remote, char *local, size_t bytes,
                                        int pe, bool on_host)
 {
-    GSHMEMI_KEEP_LIMIT(move_through_ring<Scope, Op>);
+    GSHMEMI_KEEP_LIMIT(move_through_fifo<Scope, Op>);
     using Crew = typename Scope::crew;
     require_pe(call, pe);
     require_length(call, bytes);
@@ -50,7 +50,7 @@ GSHMEMI_OUTLINE void move_through_ring(unsigned call, char *remote, char *local,
         }
     }
     if (Op == GSHMEMI_OP_PUT && on_host && Crew::leads())
-        drain_own_ring();
+        drain_own_fifo();
 }
 
 /* A single word may be a flag, so it moves whole and is seen without a fence. */
@@ -61,14 +61,14 @@ GSHMEMI_INLINE bool is_word(const void *address, size_t bytes)
 
 /* Only put, get, put_signal and strided synchronise the scope. */
 
-/* Returns whether the data went through a ring. */
+/* Returns whether the data went through a FIFO. */
 template <class Scope>
 GSHMEMI_INLINE bool write(unsigned call, void *dest, const void *source, size_t bytes, int pe,
                           bool on_host)
 {
     view there = view_of(dest, bytes, pe);
     if (!p2p_only && (!there.exists || !source || on_host)) {
-        move_through_ring<Scope, GSHMEMI_OP_PUT>(call, (char *)dest, (char *)source, bytes, pe,
+        move_through_fifo<Scope, GSHMEMI_OP_PUT>(call, (char *)dest, (char *)source, bytes, pe,
                                                  on_host);
         return true;
     }
@@ -90,7 +90,7 @@ GSHMEMI_INLINE void read(unsigned call, void *dest, const void *source, size_t b
     view there = view_of(source, bytes, pe);
     bool on_host = in_host_memory(dest);
     if (!p2p_only && (!there.exists || !dest || on_host)) {
-        move_through_ring<Scope, GSHMEMI_OP_GET>(call, (char *)source, (char *)dest, bytes, pe,
+        move_through_fifo<Scope, GSHMEMI_OP_GET>(call, (char *)source, (char *)dest, bytes, pe,
                                                  on_host);
         return;
     }
@@ -160,10 +160,10 @@ GSHMEMI_INLINE void put_signal(unsigned call, void *dest, const void *source, si
                                uint64_t *sig_addr, uint64_t signal, int sig_op, int pe)
 {
     begin_transfer<Scope>(call, true, dest, source, bytes, pe);
-    bool used_ring = write<Scope>(call, dest, source, bytes, pe, in_host_memory(source));
+    bool used_fifo = write<Scope>(call, dest, source, bytes, pe, in_host_memory(source));
     Scope::sync();
     if (Scope::leads())
-        send_signal(call, sig_addr, signal, sig_op, pe, used_ring);
+        send_signal(call, sig_addr, signal, sig_op, pe, used_fifo);
     Scope::sync();
 }
 

@@ -3,7 +3,7 @@
 #ifndef GSHMEM_DEVICE_WAITER_CUH
 #define GSHMEM_DEVICE_WAITER_CUH
 
-#include <gshmem/device/transport/ring.cuh>
+#include <gshmem/device/transport/fifo.cuh>
 
 GSHMEMI_BEGIN
 
@@ -18,7 +18,7 @@ GSHMEMI_INLINE uint32_t watch_timeout(uint32_t wait, unsigned call, int pe)
     uint32_t now = coarse_time() | is_timed;
     if (!(wait & is_timed))
         wait = now;
-    if (((now - wait) & ~is_timed) >= state().patience &&
+    if (((now - wait) & ~is_timed) >= state().timeout &&
         (call == 0 || try_to_post(head_of(call, GSHMEMI_WAITS_FOR_PE, 0, false, pe))))
         wait = ~is_timed;
     return wait;
@@ -52,7 +52,7 @@ class waiter
         if (__builtin_expect(wait < state().quick_spins, 1))
             wait++;
         else if (p2p_only)
-            progress(no_ring);
+            progress(no_fifo);
         else
             return true;
         return false;
@@ -77,7 +77,7 @@ public:
             return;
         int pe = awaited();
         wait = FewestRegisters ? call_to_watch_timeout(wait, call, pe) : pause_long(wait, call, pe);
-        if (FewestRegisters && progress(no_ring) == nothing_to_serve)
+        if (FewestRegisters && progress(no_fifo) == nothing_to_serve)
             __nanosleep(256);
     }
 };
@@ -91,7 +91,7 @@ GSHMEMI_INLINE void poll_failed(unsigned times = 1)
     uint32_t failures = load_relaxed(counter) + times;
     if (failures < state().quick_spins)
         store_relaxed(counter, failures);
-    else if (progress(no_ring) == nothing_to_serve)
+    else if (progress(no_fifo) == nothing_to_serve)
         store_relaxed(counter, 0);
 }
 

@@ -1,0 +1,93 @@
+#include "driver/cuda_driver.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/error.h"
+
+struct gsh_cuda gsh_cuda;
+
+static const char remedy[] = "repair the driver, or set GSHMEM_GPU=off to use host memory";
+
+static void *resolve(void *library, const char *name, const char **missing)
+{
+    void *function = dlsym(library, name);
+    if (!function)
+        *missing = name;
+    return function;
+}
+
+static void require_recent(const char *call, const char *missing)
+{
+    int version = 0;
+    gsh_cuda.cuDriverGetVersion(&version);
+    if (missing || version / 1000 < CUDA_VERSION / 1000)
+        gsh_error_fatal(call,
+                        "the driver is for CUDA %d.%d%s%s, and this gshmem was built with %d.%d; "
+                        "update it, or set GSHMEM_GPU=off to use host memory",
+                        version / 1000, version % 1000 / 10, missing ? " and lacks " : "",
+                        missing ? missing : "", CUDA_VERSION / 1000, CUDA_VERSION % 1000 / 10);
+}
+
+static const char *load(const char *call)
+{
+    void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+    if (!library) {
+        const char *error = dlerror();
+        if (strncmp(error, "libcuda.so.1: ", 14) != 0)
+            gsh_error_fatal(call, "cannot load the CUDA driver: %s; %s", error, remedy);
+        return "there is no CUDA driver (libcuda.so.1)";
+    }
+    const char *missing = NULL;
+    /* Two steps, so that cuda.h's macros turn a name into its versioned symbol first. */
+#define TEXT(symbol) #symbol
+#define RESOLVE(name) *(void **)&gsh_cuda.name = resolve(library, TEXT(name), &missing);
+    GSH_CUDA_FUNCTIONS(RESOLVE)
+
+    if (!gsh_cuda.cuInit || !gsh_cuda.cuGetErrorName || !gsh_cuda.cuDriverGetVersion)
+        gsh_error_fatal(call, "libcuda.so.1 is not a CUDA driver; %s", remedy);
+
+    /* An old driver does no harm on a machine without a device, so that is asked first. */
+    CUresult result = gsh_cuda.cuInit(0);
+    if (result == CUDA_ERROR_NO_DEVICE)
+        return "the CUDA driver sees no device";
+    if (result == CUDA_ERROR_STUB_LIBRARY)
+        return "libcuda.so.1 is the toolkit's stub, not a driver";
+    if (result != CUDA_SUCCESS)
+        gsh_error_fatal(call, "%s; %s", gsh_cuda_failure("cuInit", result), remedy);
+    require_recent(call, missing);
+    return NULL;
+}
+
+const char *gsh_cuda_load(const char *call)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static bool tried;
+    static const char *absent;
+    pthread_mutex_lock(&lock);
+    if (!tried)
+        absent = load(call);
+    tried = true;
+    pthread_mutex_unlock(&lock);
+    return absent;
+}
+
+const char *gsh_cuda_failure(const char *function, CUresult result)
+{
+    static _Thread_local char text[160];
+    if (result == CUDA_SUCCESS)
+        return NULL;
+    const char *name = NULL;
+    gsh_cuda.cuGetErrorName(result, &name);
+    snprintf(text, sizeof text, "%s failed with %s (%d)", function, name ? name : "an error",
+             (int)result);
+    return text;
+}
+
+void gsh_cuda_require(const char *function, CUresult result)
+{
+    if (result != CUDA_SUCCESS)
+        gsh_error_fatal(NULL, "%s", gsh_cuda_failure(function, result));
+}

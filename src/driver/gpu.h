@@ -1,0 +1,128 @@
+/* The GPU, without CUDA's types, so that the rest of the library builds with or without nvcc.
+ * Any thread may use it, and keeps its current CUDA context. Any of these calls can block behind
+ * a running kernel, so nothing that a kernel waits for may make one. */
+#ifndef GSH_DRIVER_GPU_H
+#define GSH_DRIVER_GPU_H
+
+#include "base/compiler.h"
+
+struct gsh_gpu_info {
+    char name[96];
+    unsigned char uuid[16];
+    size_t memory;
+    int major, minor, multiprocessors;
+    bool multicast;
+};
+
+enum gsh_gpu_reach { GSH_GPU_UNREACHABLE, GSH_GPU_LOADS_AND_STORES, GSH_GPU_ATOMICS };
+
+/* Which of the CPU and kernels can use an address: the first, both, or the second. */
+enum gsh_memory_kind { GSH_PAGEABLE, GSH_PINNED, GSH_DEVICE };
+
+enum gsh_gpu_kernel {
+    GSH_KERNEL_SERVE_INBOX,
+    GSH_KERNEL_TRANSFER,
+    GSH_KERNEL_BULK_TRANSFER,
+    GSH_KERNEL_WAIT,
+    GSH_KERNEL_PIPE,
+    GSH_KERNEL_COLLECTIVE,
+    GSH_KERNEL_REDUCE,
+    GSH_KERNEL_COUNT
+};
+
+struct CUstream_st;
+struct CUmod_st;
+
+/* Physical memory that other processes can map. 0 is none. */
+typedef unsigned long long gsh_gpu_chunk;
+
+/* Below, those that return text return NULL or why they failed. The others end the job then. */
+
+/* A multicast object is imported, mapped and released as a chunk is. Mapping and binding wait until
+ * all of its GPUs have joined. */
+struct gsh_gpu_multicast {
+    const char *(*granularity)(int gpus, size_t *bytes);
+    /* Even after a failure there may be an object to release. */
+    const char *(*create)(int gpus, size_t bytes, gsh_gpu_chunk *object, int *fd);
+    const char *(*join)(gsh_gpu_chunk object);
+    /* `memory` is where one of this GPU's chunks is mapped. */
+    const char *(*bind)(gsh_gpu_chunk object, size_t offset, char *memory, size_t bytes);
+    void (*unbind)(gsh_gpu_chunk object, size_t offset, size_t bytes);
+};
+
+/* On a stream of the program's, without waiting and without a kernel. */
+struct gsh_gpu_streams {
+    /* Gives a number that no other stream of the process ever has. False during a capture. */
+    bool (*identify)(struct CUstream_st *stream, unsigned long long *id);
+    const char *(*copy)(void *dest, const void *source, size_t bytes, struct CUstream_st *stream);
+    /* Of 4 or 8 bytes, after a system-wide fence. */
+    const char *(*write)(void *word, uint64_t value, unsigned width, struct CUstream_st *stream);
+};
+
+struct gsh_gpu {
+    struct gsh_gpu_info info;
+    int ordinal;
+    size_t granularity; /* of chunks */
+
+    void (*detach)(void);
+    /* At best: the driver may yet refuse the mapping. */
+    enum gsh_gpu_reach (*reach)(const unsigned char uuid[16]);
+    enum gsh_memory_kind (*memory_at)(const void *address);
+
+    const char *(*reserve)(size_t bytes, size_t alignment, char **base);
+    void (*unreserve)(char *base, size_t bytes);
+    /* Also gives a descriptor, if fd is not NULL. */
+    const char *(*create_chunk)(size_t bytes, gsh_gpu_chunk *chunk, int *fd);
+    const char *(*import_chunk)(int fd, gsh_gpu_chunk *chunk);
+    /* The memory stays while it is mapped. */
+    void (*release_chunk)(gsh_gpu_chunk chunk);
+    const char *(*map_chunk)(gsh_gpu_chunk chunk, char *address, size_t bytes);
+    void (*unmap_chunk)(char *address, size_t bytes);
+    const struct gsh_gpu_multicast *multicast;
+
+    /* Zeroed host memory that kernels reach at the same address. */
+    void *(*pin)(size_t bytes);
+    void (*unpin)(void *memory);
+
+    /* Either side may be host memory. All are complete on return. */
+    void (*copy)(void *dest, const void *source, size_t bytes);
+    void (*copy_rows)(void *dest, size_t dest_pitch, const void *source, size_t source_pitch,
+                      size_t width, size_t rows);
+    /* Unlike a copy, it cannot be seen half done. */
+    void (*write_word)(uint64_t *word, uint64_t value);
+    /* Lets running kernels see what a network card has written. */
+    void (*flush_network_writes)(void);
+    void (*zero)(void *dest, size_t bytes);
+    const char *(*run)(enum gsh_gpu_kernel kernel, unsigned blocks, unsigned threads,
+                       void **arguments);
+
+    /* On a stream of the program's, without waiting. */
+    const char *(*check_stream)(struct CUstream_st *stream);
+    const char *(*launch)(enum gsh_gpu_kernel kernel, unsigned blocks, unsigned threads,
+                          void **arguments, struct CUstream_st *stream);
+    const struct gsh_gpu_streams *streams;
+
+    /* Finds a variable in a module, or with NULL in the library's own kernels. */
+    const char *(*find_symbol)(struct CUmod_st *module, const char *name, void **address,
+                               size_t *bytes);
+    /* For the CUDA runtime's calls, which act on the current context. */
+    void *(*call_in_context)(void *(*function)(void));
+    /* Waits for all of the program's kernels. */
+    const char *(*synchronize)(void);
+};
+
+/* The attached GPU, or NULL. */
+extern GSH_HIDDEN const struct gsh_gpu *gsh_gpu;
+
+/* Returns the number of devices; if 0, `why` says why. A broken driver ends the job. */
+int gsh_gpu_count(const char *call, const char **why);
+
+/* Waits for the program's kernels and streams, if a GPU is attached. A fault ends the job. */
+void gsh_gpu_await(const char *call);
+
+void gsh_gpu_describe(int ordinal, struct gsh_gpu_info *info);
+
+/* Attaches the program's current device. If it has none, takes one by rank and makes it current. */
+void gsh_gpu_attach(const char *call, int local_rank);
+
+#endif

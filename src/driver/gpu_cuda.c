@@ -1,0 +1,422 @@
+/* The GPU layer on the CUDA driver. */
+#include <string.h>
+
+#include "base/error.h"
+#include "base/settings.h"
+#include "driver/cuda_context.h"
+#include "driver/nvml.h"
+
+/* The library's kernels, as a fat binary. */
+extern const unsigned long long gsh_kernels_image[];
+
+static const char *const kernel_names[GSH_KERNEL_COUNT] = {
+    [GSH_KERNEL_SERVE_INBOX] = "gshmemi_serve_inbox",
+    [GSH_KERNEL_TRANSFER] = "gshmemi_transfer",
+    [GSH_KERNEL_BULK_TRANSFER] = "gshmemi_bulk_transfer",
+    [GSH_KERNEL_WAIT] = "gshmemi_wait",
+    [GSH_KERNEL_PIPE] = "gshmemi_pipe",
+    [GSH_KERNEL_COLLECTIVE] = "gshmemi_collective",
+    [GSH_KERNEL_REDUCE] = "gshmemi_reduce",
+};
+
+const struct gsh_gpu *gsh_gpu;
+
+CUdevice gsh_cuda_device;
+
+static CUcontext context;
+static CUlibrary library;
+static CUfunction kernels[GSH_KERNEL_COUNT];
+/* Apart, so that a long copy does not hold up the inbox. */
+static CUstream copy_stream, inbox_stream;
+
+/* Relaxed mode keeps our calls from breaking a graph that the program is capturing. */
+CUstreamCaptureMode gsh_cuda_enter(void)
+{
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    GSH_CUDA_MUST(cuCtxPushCurrent, context);
+    GSH_CUDA_MUST(cuThreadExchangeStreamCaptureMode, &mode);
+    return mode;
+}
+
+void gsh_cuda_leave(const CUstreamCaptureMode *saved)
+{
+    CUstreamCaptureMode mode = *saved;
+    CUcontext popped;
+    gsh_cuda.cuThreadExchangeStreamCaptureMode(&mode);
+    gsh_cuda.cuCtxPopCurrent(&popped);
+}
+
+static int attribute(CUdevice_attribute which, CUdevice of)
+{
+    int value;
+    GSH_CUDA_MUST(cuDeviceGetAttribute, &value, which, of);
+    return value;
+}
+
+int gsh_gpu_count(const char *call, const char **why)
+{
+    int count = 0;
+    *why = gsh_cuda_load(call);
+    if (*why)
+        return 0;
+    GSH_CUDA_MUST(cuDeviceGetCount, &count);
+    *why = count ? NULL : "the CUDA driver sees no device";
+    return count;
+}
+
+static void describe(CUdevice of, struct gsh_gpu_info *info)
+{
+    CUuuid uuid;
+    GSH_CUDA_MUST(cuDeviceGetName, info->name, sizeof info->name, of);
+    GSH_CUDA_MUST(cuDeviceGetUuid, &uuid, of);
+    GSH_CUDA_MUST(cuDeviceTotalMem, &info->memory, of);
+    memcpy(info->uuid, uuid.bytes, sizeof info->uuid);
+    info->major = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, of);
+    info->minor = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, of);
+    info->multicast = attribute(CU_DEVICE_ATTRIBUTE_MULTICAST_SUPPORTED, of);
+    info->multiprocessors = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, of);
+}
+
+void gsh_gpu_describe(int ordinal, struct gsh_gpu_info *info)
+{
+    CUdevice of;
+    GSH_CUDA_MUST(cuDeviceGet, &of, ordinal);
+    describe(of, info);
+}
+
+static enum gsh_gpu_reach reach(const unsigned char uuid[16])
+{
+    int count;
+    GSH_CUDA_MUST(cuDeviceGetCount, &count);
+    for (int ordinal = 0; ordinal < count; ordinal++) {
+        CUdevice peer;
+        CUuuid its;
+        GSH_CUDA_MUST(cuDeviceGet, &peer, ordinal);
+        GSH_CUDA_MUST(cuDeviceGetUuid, &its, peer);
+        if (memcmp(its.bytes, uuid, sizeof its.bytes) != 0)
+            continue;
+        if (peer == gsh_cuda_device)
+            return GSH_GPU_ATOMICS;
+        int accessible, atomics;
+        GSH_CUDA_MUST(cuDeviceCanAccessPeer, &accessible, gsh_cuda_device, peer);
+        if (!accessible)
+            return GSH_GPU_UNREACHABLE;
+        GSH_CUDA_MUST(cuDeviceGetP2PAttribute, &atomics,
+                      CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED, gsh_cuda_device, peer);
+        return atomics ? GSH_GPU_ATOMICS : GSH_GPU_LOADS_AND_STORES;
+    }
+    /* CUDA_VISIBLE_DEVICES hides it, but its memory can still be imported. Without NVML, mapping
+     * will tell whether loads and stores work; nothing tells of atomics. */
+    enum gsh_gpu_reach hidden;
+    return gsh_nvml_reach(gsh_gpu->info.uuid, uuid, &hidden) ? hidden : GSH_GPU_LOADS_AND_STORES;
+}
+
+static enum gsh_memory_kind memory_at(const void *address)
+{
+    IN_CONTEXT;
+    /* The plural form reports unknown memory as type 0. */
+    CUpointer_attribute asked[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+                                   CU_POINTER_ATTRIBUTE_DEVICE_POINTER};
+    unsigned type = 0;
+    CUdeviceptr in_kernels = 0;
+    void *answers[] = {&type, &in_kernels};
+    GSH_CUDA_MUST(cuPointerGetAttributes, 2, asked, answers, (CUdeviceptr)address);
+    if (type == CU_MEMORYTYPE_DEVICE)
+        return GSH_DEVICE;
+    return type == CU_MEMORYTYPE_HOST && in_kernels == (CUdeviceptr)address ? GSH_PINNED
+                                                                            : GSH_PAGEABLE;
+}
+
+static CUmemAllocationProp chunk_properties(bool shared)
+{
+    return (CUmemAllocationProp){
+        .type = CU_MEM_ALLOCATION_TYPE_PINNED,
+        .requestedHandleTypes =
+            shared ? CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR : CU_MEM_HANDLE_TYPE_NONE,
+        .location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = gsh_cuda_device},
+        .allocFlags.gpuDirectRDMACapable = gsh_settings.gpudirect,
+    };
+}
+
+static const char *reserve(size_t bytes, size_t alignment, char **base)
+{
+    IN_CONTEXT;
+    CUdeviceptr address = 0;
+    const char *failure = GSH_CUDA_TRY(cuMemAddressReserve, &address, bytes, alignment, 0, 0);
+    *base = (char *)address;
+    return failure;
+}
+
+static void unreserve(char *base, size_t bytes)
+{
+    IN_CONTEXT;
+    GSH_CUDA_MUST(cuMemAddressFree, (CUdeviceptr)base, bytes);
+}
+
+static const char *create_chunk(size_t bytes, gsh_gpu_chunk *chunk, int *fd)
+{
+    IN_CONTEXT;
+    CUmemAllocationProp properties = chunk_properties(fd != NULL);
+    const char *failure = GSH_CUDA_TRY(cuMemCreate, chunk, bytes, &properties, 0);
+    if (failure || !fd)
+        return failure;
+    failure = GSH_CUDA_TRY(cuMemExportToShareableHandle, fd, *chunk,
+                           CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0);
+    if (failure)
+        gsh_cuda.cuMemRelease(*chunk);
+    return failure;
+}
+
+static const char *import_chunk(int fd, gsh_gpu_chunk *chunk)
+{
+    IN_CONTEXT;
+    return GSH_CUDA_TRY(cuMemImportFromShareableHandle, chunk, (void *)(uintptr_t)fd,
+                        CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR);
+}
+
+static void release_chunk(gsh_gpu_chunk chunk)
+{
+    IN_CONTEXT;
+    gsh_cuda.cuMemRelease(chunk);
+}
+
+static const char *map_chunk(gsh_gpu_chunk chunk, char *address, size_t bytes)
+{
+    IN_CONTEXT;
+    const char *failure = GSH_CUDA_TRY(cuMemMap, (CUdeviceptr)address, bytes, 0, chunk, 0);
+    if (failure)
+        return failure;
+    CUmemAccessDesc access = {
+        .location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = gsh_cuda_device},
+        .flags = CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    failure = GSH_CUDA_TRY(cuMemSetAccess, (CUdeviceptr)address, bytes, &access, 1);
+    if (failure)
+        gsh_cuda.cuMemUnmap((CUdeviceptr)address, bytes);
+    return failure;
+}
+
+static void unmap_chunk(char *address, size_t bytes)
+{
+    IN_CONTEXT;
+    GSH_CUDA_MUST(cuMemUnmap, (CUdeviceptr)address, bytes);
+}
+
+static void *pin(size_t bytes)
+{
+    IN_CONTEXT;
+    void *memory;
+    GSH_CUDA_MUST(cuMemHostAlloc, &memory, bytes,
+                  CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
+    return memset(memory, 0, bytes);
+}
+
+static void unpin(void *memory)
+{
+    IN_CONTEXT;
+    GSH_CUDA_MUST(cuMemFreeHost, memory);
+}
+
+static void copy(void *dest, const void *source, size_t bytes)
+{
+    IN_CONTEXT;
+    GSH_CUDA_MUST(cuMemcpyAsync, (CUdeviceptr)dest, (CUdeviceptr)source, bytes, copy_stream);
+    GSH_CUDA_MUST(cuStreamSynchronize, copy_stream);
+}
+
+static void copy_rows(void *dest, size_t dest_pitch, const void *source, size_t source_pitch,
+                      size_t width, size_t rows)
+{
+    IN_CONTEXT;
+    CUDA_MEMCPY2D shape = {.srcMemoryType = CU_MEMORYTYPE_UNIFIED,
+                           .srcDevice = (CUdeviceptr)source,
+                           .srcPitch = source_pitch,
+                           .dstMemoryType = CU_MEMORYTYPE_UNIFIED,
+                           .dstDevice = (CUdeviceptr)dest,
+                           .dstPitch = dest_pitch,
+                           .WidthInBytes = width,
+                           .Height = rows};
+    /* The driver may refuse pitches that cuMemAllocPitch did not choose. */
+    if (gsh_cuda.cuMemcpy2DAsync(&shape, copy_stream) != CUDA_SUCCESS) {
+        for (size_t row = 0; row < rows; row++)
+            GSH_CUDA_MUST(cuMemcpyAsync, shape.dstDevice + row * dest_pitch,
+                          shape.srcDevice + row * source_pitch, width, copy_stream);
+    }
+    GSH_CUDA_MUST(cuStreamSynchronize, copy_stream);
+}
+
+static void write_word(uint64_t *word, uint64_t value)
+{
+    IN_CONTEXT;
+    GSH_CUDA_MUST(cuStreamWriteValue64, copy_stream, (CUdeviceptr)word, value, 0);
+    GSH_CUDA_MUST(cuStreamSynchronize, copy_stream);
+}
+
+static void flush_network_writes(void)
+{
+    IN_CONTEXT;
+    if (attribute(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WRITES_ORDERING, gsh_cuda_device) <
+        CU_GPU_DIRECT_RDMA_WRITES_ORDERING_OWNER)
+        GSH_CUDA_MUST(cuFlushGPUDirectRDMAWrites,
+                      CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TARGET_CURRENT_CTX,
+                      CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TO_OWNER);
+}
+
+static void zero(void *dest, size_t bytes)
+{
+    IN_CONTEXT;
+    GSH_CUDA_MUST(cuMemsetD8Async, (CUdeviceptr)dest, 0, bytes, copy_stream);
+    GSH_CUDA_MUST(cuStreamSynchronize, copy_stream);
+}
+
+static const char *check_stream(CUstream stream)
+{
+    IN_CONTEXT;
+    CUstreamCaptureStatus capture;
+    return GSH_CUDA_TRY(cuStreamIsCapturing, stream, &capture);
+}
+
+static const char *launch(enum gsh_gpu_kernel kernel, unsigned blocks, unsigned threads,
+                          void **arguments, CUstream stream)
+{
+    IN_CONTEXT;
+    return GSH_CUDA_TRY(cuLaunchKernel, kernels[kernel], blocks, 1, 1, threads, 1, 1, 0, stream,
+                        arguments, NULL);
+}
+
+static const char *run(enum gsh_gpu_kernel kernel, unsigned blocks, unsigned threads,
+                       void **arguments)
+{
+    IN_CONTEXT;
+    CUstream stream = kernel == GSH_KERNEL_SERVE_INBOX ? inbox_stream : copy_stream;
+    const char *failure = launch(kernel, blocks, threads, arguments, stream);
+    return failure ? failure : GSH_CUDA_TRY(cuStreamSynchronize, stream);
+}
+
+static const char *find_symbol(CUmodule module, const char *name, void **address, size_t *bytes)
+{
+    IN_CONTEXT;
+    CUdeviceptr found = 0;
+    const char *failure = module ? GSH_CUDA_TRY(cuModuleGetGlobal, &found, bytes, module, name)
+                                 : GSH_CUDA_TRY(cuLibraryGetGlobal, &found, bytes, library, name);
+    *address = (void *)found;
+    return failure;
+}
+
+static void *call_in_context(void *(*function)(void))
+{
+    IN_CONTEXT;
+    return function();
+}
+
+static const char *synchronize(void)
+{
+    IN_CONTEXT;
+    return gsh_cuda_failure("cuCtxSynchronize", gsh_cuda.cuCtxSynchronize());
+}
+
+/* The context stays retained: the program may have adopted it, and have memory there. */
+static void detach(void)
+{
+    IN_CONTEXT;
+    GSH_CUDA_MUST(cuStreamDestroy, copy_stream);
+    GSH_CUDA_MUST(cuStreamDestroy, inbox_stream);
+    GSH_CUDA_MUST(cuLibraryUnload, library);
+    gsh_gpu = NULL;
+}
+
+static void choose_context(const char *call, int local_rank)
+{
+    GSH_CUDA_MUST(cuCtxGetCurrent, &context);
+    if (context) {
+        GSH_CUDA_MUST(cuCtxGetDevice, &gsh_cuda_device);
+        /* Or the runtime's exit handler would free the pinned memory that our threads poll. */
+        unsigned flags;
+        int active;
+        CUcontext primary;
+        GSH_CUDA_MUST(cuDevicePrimaryCtxGetState, gsh_cuda_device, &flags, &active);
+        if (active)
+            GSH_CUDA_MUST(cuDevicePrimaryCtxRetain, &primary, gsh_cuda_device);
+        return;
+    }
+    const char *why;
+    int count = gsh_gpu_count(call, &why);
+    if (count == 0)
+        gsh_error_fatal(call, "%s", why);
+    GSH_CUDA_MUST(cuDeviceGet, &gsh_cuda_device, local_rank % count);
+    GSH_CUDA_MUST(cuDevicePrimaryCtxRetain, &context, gsh_cuda_device);
+    GSH_CUDA_MUST(cuCtxSetCurrent, context);
+}
+
+/* Eagerly: loading on first use would wait for running kernels, which may be waiting for us. */
+static void load_kernels(void)
+{
+    GSH_CUDA_MUST(cuLibraryLoadData, &library, gsh_kernels_image, NULL, NULL, 0, NULL, NULL, 0);
+    for (int i = 0; i < GSH_KERNEL_COUNT; i++) {
+        CUkernel kernel;
+        GSH_CUDA_MUST(cuLibraryGetKernel, &kernel, library, kernel_names[i]);
+        GSH_CUDA_MUST(cuKernelGetFunction, &kernels[i], kernel);
+        GSH_CUDA_MUST(cuFuncLoad, kernels[i]);
+    }
+}
+
+void gsh_gpu_attach(const char *call, int local_rank)
+{
+    static struct gsh_gpu gpu = {
+        .detach = detach,
+        .reach = reach,
+        .memory_at = memory_at,
+        .reserve = reserve,
+        .unreserve = unreserve,
+        .create_chunk = create_chunk,
+        .import_chunk = import_chunk,
+        .release_chunk = release_chunk,
+        .map_chunk = map_chunk,
+        .unmap_chunk = unmap_chunk,
+        .multicast = &gsh_cuda_multicast,
+        .pin = pin,
+        .unpin = unpin,
+        .copy = copy,
+        .copy_rows = copy_rows,
+        .write_word = write_word,
+        .flush_network_writes = flush_network_writes,
+        .zero = zero,
+        .run = run,
+        .check_stream = check_stream,
+        .launch = launch,
+        .streams = &gsh_cuda_streams,
+        .find_symbol = find_symbol,
+        .call_in_context = call_in_context,
+        .synchronize = synchronize,
+    };
+    choose_context(call, local_rank);
+    describe(gsh_cuda_device, &gpu.info);
+    gpu.ordinal = gsh_cuda_device;
+    if (!attribute(CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, gsh_cuda_device) ||
+        !attribute(CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING, gsh_cuda_device))
+        gsh_error_fatal(call,
+                        "%s lacks CUDA's virtual memory management; set GSHMEM_GPU=off to use "
+                        "host memory",
+                        gpu.info.name);
+
+    if (gsh_settings.gpudirect &&
+        !attribute(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED, gsh_cuda_device))
+        gsh_error_fatal(call, "%s or its driver lacks GPUDirect RDMA; unset GSHMEM_GPUDIRECT",
+                        gpu.info.name);
+
+    CUmemAllocationProp properties = chunk_properties(true);
+    GSH_CUDA_MUST(cuMemGetAllocationGranularity, &gpu.granularity, &properties,
+                  CU_MEM_ALLOC_GRANULARITY_RECOMMENDED);
+    int lowest, highest;
+    GSH_CUDA_MUST(cuCtxGetStreamPriorityRange, &lowest, &highest);
+    GSH_CUDA_MUST(cuStreamCreateWithPriority, &copy_stream, CU_STREAM_NON_BLOCKING, highest);
+    GSH_CUDA_MUST(cuStreamCreateWithPriority, &inbox_stream, CU_STREAM_NON_BLOCKING, highest);
+    load_kernels();
+    gsh_gpu = &gpu;
+}
+
+void gsh_gpu_await(const char *call)
+{
+    const char *failure = gsh_gpu ? synchronize() : NULL;
+    if (failure)
+        gsh_error_fatal(call, "%s; a kernel may have faulted", failure);
+}

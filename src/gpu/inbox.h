@@ -1,0 +1,36 @@
+/* The way into this PE's GPU memory. Any CUDA call can block behind a waiting kernel, so requests
+ * are appended to a queue of tasks in pinned memory instead. Waiting kernels execute those, or a
+ * service kernel that a thread of its own launches (see device/transport/inbox.cuh).
+ *
+ * A request takes effect after all earlier ones, unless it is `unordered` and overlaps none that
+ * may still be under way with it. Callers hold the main worker's lock. */
+#ifndef GSH_GPU_INBOX_H
+#define GSH_GPU_INBOX_H
+
+#include "transport/message.h"
+
+/* Two senders' windows, so that the host can fill one half while kernels empty the other. */
+enum { GSH_INBOX_SLOTS = 512 };
+#define GSH_INBOX_PAYLOAD_BYTES (GSH_INBOX_SLOTS * sizeof(struct gshmemi_payload))
+
+struct gsh_inbox_record {
+    void *client;
+    struct gsh_message request;
+};
+
+/* GSH_INBOX_PAYLOAD_BYTES more of pinned memory follow `memory`. */
+void gsh_inbox_open(struct gshmemi_pinned *memory);
+void gsh_inbox_close(void);
+
+/* False if the inbox is full. */
+bool gsh_inbox_post(void *client, const struct gsh_message *request, const char *payload,
+                    char *address);
+
+/* Shows kernels what was posted, and has the service kernel launched for it. */
+void gsh_inbox_wake(void);
+
+/* The oldest executed request, or NULL. It and its result last until the next post. */
+const struct gsh_inbox_record *gsh_inbox_collect(const void **result);
+bool gsh_inbox_idle(void);
+
+#endif

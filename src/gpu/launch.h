@@ -1,0 +1,24 @@
+/* Launching the library's kernels on a stream of the program's. */
+#ifndef GSH_GPU_LAUNCH_H
+#define GSH_GPU_LAUNCH_H
+
+#include "driver/gpu.h"
+
+struct gsh_stream_call {
+    const char *name;
+    unsigned number; /* among the kernels' calls */
+    struct CUstream_st *stream;
+};
+
+/* Whether kernels can run, and whether the stream is one of the attached GPU's. */
+int gsh_stream_check_gpu(const char *call);
+int gsh_stream_check(struct gsh_stream_call call);
+
+/* The threads of a block that moves data. */
+enum { GSH_GRID_THREADS = 256 };
+
+/* A failure after the first launch of a call would leave it half done, and ends the job. */
+int gsh_stream_launch(struct gsh_stream_call call, bool is_first, enum gsh_gpu_kernel kernel,
+                      unsigned blocks, unsigned threads, void *command);
+
+#endif

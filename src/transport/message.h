@@ -1,0 +1,60 @@
+/* The slow path's format. A packet carries requests or replies of one connection from one PE to
+ * another. The target executes a connection's requests in order, so replies need no tags, and each
+ * confirms all before it. */
+#ifndef GSH_TRANSPORT_MESSAGE_H
+#define GSH_TRANSPORT_MESSAGE_H
+
+#include <gshmem/abi/transport.h>
+
+#include "base/compiler.h"
+
+/* Beyond all that a FIFO entry can ask. */
+enum {
+    GSH_OP_CONFIRM = 64, /* does nothing but reply */
+    GSH_OP_KEY,          /* replies with a gsh_key for the memory at the offset */
+    GSH_OP_EXIT,         /* with the operand as the status; `compare` is a gsh_exit_stage */
+    GSH_OP_REPLY,
+    GSH_OP_REPLY_TO, /* a piece of the network address of the connection's own worker */
+    /* Packed rows of host memory: the operand is their width, and `compare` their pitch. */
+    GSH_OP_PUT_ROWS,
+    GSH_OP_GET_ROWS
+};
+
+enum gsh_exit_stage { GSH_EXIT_BEGUN, GSH_EXIT_FLUSHED, GSH_EXIT_GO, GSH_EXIT_STAGES };
+
+/* Its payload, if it carries one, follows it, padded to 8 bytes. */
+struct gsh_message {
+    uint8_t op, segment, wants_reply;
+    uint8_t
+        unordered;  /* on a GPU, it may take effect before earlier ones that it does not overlap */
+    uint32_t bytes; /* at most a piece */
+    uint64_t offset, operand, compare;
+};
+
+static inline bool gsh_message_carries(const struct gsh_message *message)
+{
+    return message->op == GSHMEMI_OP_PUT || message->op == GSH_OP_PUT_ROWS ||
+           message->op == GSH_OP_REPLY || message->op == GSH_OP_REPLY_TO;
+}
+
+static inline size_t gsh_message_size(const struct gsh_message *message)
+{
+    return sizeof *message + (gsh_message_carries(message) ? gsh_round_up(message->bytes, 8) : 0);
+}
+
+static inline size_t gsh_message_reply_bytes(const struct gsh_message *message)
+{
+    return gsh_message_carries(message) ? 0 : message->bytes;
+}
+
+enum gsh_packet_kind { GSH_REQUESTS, GSH_REPLIES, GSH_PACKET_KINDS };
+
+struct gsh_packet_header {
+    uint32_t source, sequence;
+    uint16_t kind, connection;
+    uint32_t bytes; /* of the messages after it */
+};
+
+#define GSH_PACKET_BYTES (65 * GSH_KIB) /* sixteen pieces and their headers */
+
+#endif

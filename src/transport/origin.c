@@ -1,0 +1,394 @@
+#include "transport/origin.h"
+
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/word.h"
+#include "transport/ucx/network.h"
+
+/* The windows of all PEs together bound what a target has to hold while its GPU is slow. */
+#define ALL_WINDOWS (256 * GSH_MIB)
+#define LARGEST_WINDOW GSH_MIB
+#define SMALLEST_WINDOW (64 * GSH_KIB)
+enum { MOST_TRANSFERS = 64 };
+
+struct awaited {
+    struct gsh_rows result; /* one row, unless the request was for rows */
+    uint64_t mark;
+};
+
+struct transfer {
+    struct gsh_network_transfer request; /* stays first */
+    struct transfer *next;
+    struct peer *peer;
+    bool done;
+};
+
+struct peer {
+    struct gsh_link link; /* stays first */
+    bool on_node;
+    size_t window;
+
+    uint64_t issued, completed;
+    uint64_t owed;  /* how far a quiet has to wait */
+    uint64_t asked; /* how far the replies on their way will confirm */
+    uint64_t fenced, fences_seen;
+    unsigned since_confirm; /* requests */
+    bool confirms_lone_requests;
+
+    struct awaited *awaited; /* a circular buffer */
+    uint32_t oldest, newest, capacity;
+
+    struct transfer *first_transfer, *last_transfer;
+    uint64_t transfers_begun, transfers_done;
+    struct gsh_rkeys rkeys;
+
+    struct peer *next_busy, **busy_place;
+    struct peer *next_made;
+};
+
+static struct connection {
+    _Alignas(GSH_CACHE_LINE) struct peer **peers; /* by PE, made on first use */
+    struct peer *busy, *made;
+    atomic_int busy_count, overtakable;
+    _Atomic uint64_t fences;
+} connections[GSH_CONNECTIONS];
+
+atomic_bool gsh_slow_path_used;
+
+static void introduce_worker(struct gsh_link *link)
+{
+    gsh_worker_use_network(link->worker);
+    const char *address = link->worker->address;
+    for (size_t left = link->worker->address_bytes, step; left > 0; left -= step, address += step) {
+        step = gsh_min(left, GSHMEMI_PIECE_BYTES);
+        struct gsh_message piece = {.op = GSH_OP_REPLY_TO, .bytes = (uint32_t)step};
+        memcpy(gsh_link_append(link, &piece), address, step);
+    }
+}
+
+static struct peer *make_peer(unsigned number, int pe)
+{
+    struct connection *connection = &connections[number];
+    size_t n_pes = (size_t)gsh_symmetric.n_pes;
+    gsh_slow_path_used = true;
+    if (!connection->peers)
+        connection->peers = gsh_xcalloc(n_pes, sizeof(struct peer *));
+    struct peer *peer = gsh_xmalloc(sizeof *peer);
+    *peer = (struct peer){
+        .link = {.worker = gsh_worker_of(number),
+                 .pe = pe,
+                 .connection = (uint16_t)number,
+                 .sends = GSH_REQUESTS},
+        .on_node = gsh_control_of(pe, 0),
+        .window = gsh_max(gsh_min(ALL_WINDOWS / n_pes, LARGEST_WINDOW), SMALLEST_WINDOW),
+        .next_made = connection->made};
+    if (!peer->on_node && peer->link.worker != GSH_MAIN_WORKER)
+        introduce_worker(&peer->link);
+    return connection->made = connection->peers[pe] = peer;
+}
+
+static struct peer *find_peer(unsigned connection, int pe)
+{
+    return connections[connection].peers ? connections[connection].peers[pe] : NULL;
+}
+
+static struct peer *peer_at(gsh_route route)
+{
+    struct peer *peer = find_peer(gsh_route_connection(route), gsh_route_pe(route));
+    return GSH_LIKELY(peer) ? peer : make_peer(gsh_route_connection(route), gsh_route_pe(route));
+}
+
+void gsh_origin_close(void)
+{
+    for (struct connection *connection = connections; connection < connections + GSH_CONNECTIONS;
+         connection++) {
+        if (!connection->peers)
+            continue;
+        for (struct peer *peer; (peer = connection->made); free(peer)) {
+            connection->made = peer->next_made;
+            gsh_link_close(&peer->link);
+            gsh_rkeys_free(&peer->rkeys);
+            free(peer->awaited);
+        }
+        free((void *)connection->peers);
+        *connection = (struct connection){0};
+    }
+}
+
+/* One writer at a time. Release: a quiet that reads 0 without the lock then sees the results. */
+static void count(atomic_int *counter, int change)
+{
+    int value = atomic_load_explicit(counter, memory_order_relaxed);
+    atomic_store_explicit(counter, value + change, memory_order_release);
+}
+
+static void update_busy(struct peer *peer)
+{
+    struct connection *connection = &connections[peer->link.connection];
+    bool busy = peer->completed < peer->owed || peer->first_transfer;
+    if (busy == (peer->busy_place != NULL))
+        return;
+    if (busy) {
+        peer->next_busy = connection->busy;
+        peer->busy_place = &connection->busy;
+        connection->busy = peer;
+    } else {
+        *peer->busy_place = peer->next_busy;
+    }
+    if (peer->next_busy)
+        peer->next_busy->busy_place = busy ? &peer->next_busy : peer->busy_place;
+    if (!busy)
+        peer->busy_place = NULL;
+    if (peer->on_node)
+        count(&connection->overtakable, busy ? 1 : -1);
+    count(&connection->busy_count, busy ? 1 : -1);
+}
+
+static struct gsh_mark mark_at(const struct peer *peer, uint64_t bytes, uint64_t transfers)
+{
+    return (struct gsh_mark){peer->link.pe, peer->link.connection, bytes, transfers};
+}
+
+bool gsh_origin_has_room(gsh_route route)
+{
+    const struct peer *peer = peer_at(route);
+    return peer->issued - peer->completed < peer->window &&
+           gsh_worker_has_room(peer->link.worker) &&
+           peer->transfers_begun - peer->transfers_done < MOST_TRANSFERS;
+}
+
+static void await_reply(struct peer *peer, struct gsh_rows result)
+{
+    if (peer->newest - peer->oldest == peer->capacity) {
+        uint32_t capacity = peer->capacity ? 2 * peer->capacity : 2;
+        struct awaited *larger = gsh_xmalloc(capacity * sizeof *larger);
+        for (uint32_t i = peer->oldest; i != peer->newest; i++)
+            larger[i & (capacity - 1)] = peer->awaited[i & (peer->capacity - 1)];
+        free(peer->awaited);
+        peer->awaited = larger;
+        peer->capacity = capacity;
+    }
+    peer->awaited[peer->newest++ & (peer->capacity - 1)] = (struct awaited){result, peer->issued};
+    peer->asked = peer->issued;
+}
+
+/* Returns where the payload goes. */
+static char *queue(struct peer *peer, struct gsh_message *message, struct gsh_rows result)
+{
+    if (peer->link.full.first)
+        gsh_link_push_full(&peer->link);
+    if (message->op != GSH_OP_CONFIRM)
+        gsh_stats_count(peer->on_node ? GSH_PATH_MAILBOX : GSH_PATH_MESSAGES, message->bytes);
+    peer->issued += sizeof *message + message->bytes;
+    message->wants_reply |= result.dest || peer->issued - peer->asked >= peer->window / 4;
+    if (message->wants_reply)
+        await_reply(peer, result);
+    return gsh_link_append(&peer->link, message);
+}
+
+static void queue_plain(struct peer *peer, struct gsh_message *message, const void *payload,
+                        void *result)
+{
+    /* One word may be a flag, which must not tear. */
+    if (message->op == GSHMEMI_OP_PUT && gsh_is_word(message->offset, message->bytes)) {
+        message->op = GSHMEMI_OP_STORE;
+        message->operand = gsh_word_from(payload, message->bytes);
+    }
+    if (message->op == GSHMEMI_OP_GET && gsh_is_word(message->offset, message->bytes))
+        message->op = GSHMEMI_OP_LOAD;
+    struct gsh_rows row = {.dest = result, .width = gsh_message_reply_bytes(message), .count = 1};
+    char *room = queue(peer, message, row);
+    if (gsh_message_carries(message))
+        gsh_copy(room, payload, message->bytes);
+}
+
+static void catch_up_with_fences(struct peer *peer)
+{
+    uint64_t fences =
+        atomic_load_explicit(&connections[peer->link.connection].fences, memory_order_relaxed);
+    if (peer->fences_seen != fences)
+        peer->fenced = peer->owed;
+    peer->fences_seen = fences;
+}
+
+/* Where a quiet followed the last lone request, one probably follows this. Asking for the reply
+ * at once then saves a packet. */
+static void begin_request(struct peer *peer, struct gsh_message *message)
+{
+    catch_up_with_fences(peer);
+    message->unordered &= peer->fenced != peer->owed || peer->completed >= peer->owed;
+    message->wants_reply |= ++peer->since_confirm == 1 && peer->confirms_lone_requests;
+}
+
+static struct gsh_mark end_request(struct peer *peer)
+{
+    peer->owed = peer->issued;
+    update_busy(peer);
+    return mark_at(peer, peer->issued, 0);
+}
+
+struct gsh_mark gsh_origin_request(gsh_route route, struct gsh_message message, const void *payload,
+                                   void *result)
+{
+    struct peer *peer = peer_at(route);
+    begin_request(peer, &message);
+    queue_plain(peer, &message, payload, result);
+    return end_request(peer);
+}
+
+struct gsh_mark gsh_origin_request_rows(gsh_route route, bool put, struct gsh_place place,
+                                        const struct gsh_rows *rows)
+{
+    struct peer *peer = peer_at(route);
+    struct gsh_message message =
+        gsh_message_at(put ? GSH_OP_PUT_ROWS : GSH_OP_GET_ROWS, place, rows->width * rows->count);
+    message.operand = rows->width;
+    message.compare = (uint64_t)(put ? rows->dest_pitch : rows->source_pitch);
+    begin_request(peer, &message);
+    struct gsh_rows packing = *rows;
+    packing.dest = queue(peer, &message, put ? (struct gsh_rows){0} : *rows);
+    packing.dest_pitch = (ptrdiff_t)rows->width;
+    if (put)
+        gsh_rows_copy(&packing);
+    return end_request(peer);
+}
+
+void gsh_origin_notify(gsh_route route, struct gsh_message message, const void *payload)
+{
+    queue_plain(peer_at(route), &message, payload, NULL);
+}
+
+struct gsh_mark gsh_origin_transfer(gsh_route route, const struct gsh_network_transfer *request)
+{
+    struct peer *peer = peer_at(route);
+    struct transfer *transfer = gsh_xmalloc(sizeof *transfer);
+    *transfer = (struct transfer){.request = *request, .peer = peer};
+    *(peer->first_transfer ? &peer->last_transfer->next : &peer->first_transfer) = transfer;
+    peer->last_transfer = transfer;
+    gsh_stats_count(GSH_PATH_BULK, request->bytes);
+    count(&connections[peer->link.connection].overtakable, 1);
+    update_busy(peer);
+    struct gsh_mark mark = mark_at(peer, 0, ++peer->transfers_begun);
+    gsh_network->transfer(gsh_worker_endpoint(peer->link.worker, peer->link.pe),
+                          &transfer->request);
+    return mark;
+}
+
+void gsh_origin_transferred(struct gsh_network_transfer *request)
+{
+    struct transfer *transfer = (struct transfer *)request;
+    struct peer *peer = transfer->peer;
+    transfer->done = true;
+    for (; (transfer = peer->first_transfer) && transfer->done; free(transfer)) {
+        peer->first_transfer = transfer->next;
+        peer->transfers_done++;
+        count(&connections[peer->link.connection].overtakable, -1);
+    }
+    update_busy(peer);
+}
+
+struct gsh_mark gsh_origin_transfers(gsh_route route)
+{
+    const struct peer *peer = peer_at(route);
+    return mark_at(peer, 0, peer->transfers_begun);
+}
+
+struct gsh_rkeys *gsh_origin_rkeys(gsh_route route)
+{
+    return &peer_at(route)->rkeys;
+}
+
+static void ask_up_to(struct peer *peer, uint64_t bytes)
+{
+    struct gsh_message message = {.op = GSH_OP_CONFIRM, .wants_reply = true};
+    if (peer->asked < bytes)
+        queue_plain(peer, &message, NULL, NULL);
+}
+
+static struct gsh_mark confirm(struct peer *peer)
+{
+    if (peer->since_confirm > 0)
+        peer->confirms_lone_requests = peer->since_confirm == 1;
+    peer->since_confirm = 0;
+    ask_up_to(peer, peer->owed);
+    return mark_at(peer, peer->owed, peer->transfers_begun);
+}
+
+struct gsh_mark gsh_origin_confirm(gsh_route route)
+{
+    struct peer *peer = find_peer(gsh_route_connection(route), gsh_route_pe(route));
+    return peer ? confirm(peer) : (struct gsh_mark){.pe = gsh_route_pe(route)};
+}
+
+void gsh_origin_confirm_all(unsigned connection, struct gsh_mark *marks)
+{
+    for (struct peer *peer = connections[connection].busy; peer; peer = peer->next_busy) {
+        struct gsh_mark mark = confirm(peer);
+        if (marks)
+            *marks++ = mark;
+    }
+}
+
+struct gsh_mark gsh_origin_confirm_fenced(gsh_route route)
+{
+    struct peer *peer = peer_at(route);
+    catch_up_with_fences(peer);
+    ask_up_to(peer, peer->fenced);
+    return mark_at(peer, peer->fenced, 0);
+}
+
+bool gsh_origin_reached(struct gsh_mark mark)
+{
+    const struct peer *peer = find_peer(mark.connection, mark.pe);
+    return !peer || (peer->completed >= mark.bytes && peer->transfers_done >= mark.transfers);
+}
+
+bool gsh_origin_idle(gsh_route route)
+{
+    const struct peer *peer = find_peer(gsh_route_connection(route), gsh_route_pe(route));
+    return !peer || !peer->busy_place;
+}
+
+int gsh_origin_busy_routes(unsigned connection)
+{
+    return atomic_load_explicit(&connections[connection].busy_count, memory_order_acquire);
+}
+
+bool gsh_origin_can_be_overtaken(unsigned connection)
+{
+    return atomic_load_explicit(&connections[connection].overtakable, memory_order_acquire) > 0;
+}
+
+void gsh_origin_note_fence(unsigned connection)
+{
+    atomic_fetch_add_explicit(&connections[connection].fences, 1, memory_order_relaxed);
+}
+
+static bool take_reply(struct gsh_link *link, const struct gsh_message *reply, const char *payload)
+{
+    struct peer *peer = (struct peer *)link;
+    if (reply->op != GSH_OP_REPLY || peer->oldest == peer->newest)
+        gsh_link_reject(link->pe, "it answers no request");
+    struct awaited *awaited = &peer->awaited[peer->oldest++ & (peer->capacity - 1)];
+    struct gsh_rows *result = &awaited->result;
+    if (reply->bytes != result->width * result->count)
+        gsh_link_reject(link->pe, "its length is not the one asked for");
+    result->source = payload;
+    result->source_pitch = (ptrdiff_t)result->width;
+    if (result->dest && result->count == 1)
+        gsh_copy_to_symmetric(result->dest, payload, result->width); /* a word may be polled */
+    else if (result->dest)
+        gsh_rows_copy(result);
+    peer->completed = awaited->mark;
+    return true;
+}
+
+void gsh_origin_receive(const struct gsh_packet_header *header, const char *data)
+{
+    struct peer *peer = find_peer(header->connection, (int)header->source);
+    if (!peer)
+        gsh_link_reject((int)header->source, "it answers no request");
+    gsh_link_receive(&peer->link, header, data, take_reply);
+    update_busy(peer);
+}

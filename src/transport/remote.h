@@ -1,0 +1,63 @@
+/* Operations that the memory's owner executes, for any thread of the program. Arguments are
+ * valid, and local buffers are host memory. Messages along one route take effect in order. */
+#ifndef GSH_TRANSPORT_REMOTE_H
+#define GSH_TRANSPORT_REMOTE_H
+
+#include "base/rows.h"
+#include "base/word.h"
+#include "heap/segments.h"
+#include "transport/route.h"
+
+enum gsh_urgency {
+    GSH_BLOCKING,    /* on return, a result is there and a source is free */
+    GSH_NONBLOCKING, /* both hold after a quiet */
+    GSH_URGENT,      /* as blocking, and it never waits to share a packet */
+    /* It leaves with this thread's next operation. A source is free on return. */
+    GSH_MORE_FOLLOWS
+};
+
+void gsh_remote_put(const char *call, struct gsh_place dest, const void *source, size_t bytes,
+                    gsh_route route, enum gsh_urgency urgency);
+void gsh_remote_get(const char *call, void *dest, struct gsh_place source, size_t bytes,
+                    gsh_route route, enum gsh_urgency urgency);
+/* The first of the far rows is at the place. It blocks. */
+void gsh_remote_rows(const char *call, bool put, struct gsh_place place, struct gsh_rows rows,
+                     gsh_route route);
+/* `result` may be NULL. */
+void gsh_remote_word(const char *call, struct gsh_place place, struct gsh_word_op action,
+                     void *result, gsh_route route, enum gsh_urgency urgency);
+
+/* For GPUDirect, with `local` in GPU memory: moves as much of the range as the network can take by
+ * itself, and returns that length. It blocks. */
+size_t gsh_remote_move_gpu_buffer(const char *call, bool put, struct gsh_place place, char *local,
+                                  size_t bytes, gsh_route route);
+
+/* For collectives and sends: a payload, then an operation on a word. They follow all earlier
+ * puts of the default context to that PE. No quiet waits for them, as their receiver does. */
+void gsh_remote_notify(struct gsh_place dest, const void *payload, size_t bytes,
+                       struct gsh_place flag, struct gsh_word_op action, int pe);
+
+/* False as long as this PE has needed neither messages nor kernels' FIFOs: then there is nothing to
+ * complete or to order. */
+GSH_INLINE bool gsh_remote_may_be_busy(void)
+{
+    return atomic_load_explicit(&gsh_slow_path_used, memory_order_relaxed);
+}
+
+/* Sends what the default context has held back. */
+void gsh_remote_send(void);
+
+/* These wait until the operations so far are complete: along one route, on one connection, on the
+ * default one, or on all. Except for the first, they cover what kernels have posted. */
+void gsh_remote_complete(const char *call, gsh_route route);
+void gsh_remote_complete_connection(const char *call, unsigned connection);
+void gsh_remote_complete_all(const char *call);
+void gsh_remote_complete_contexts(const char *call);
+
+/* As complete_all, for the PEs of this node alone. */
+void gsh_remote_complete_node(const char *call);
+
+/* Keeps the connection's later operations behind its earlier ones, for each PE. */
+void gsh_remote_fence(const char *call, unsigned connection);
+
+#endif

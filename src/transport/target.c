@@ -1,0 +1,262 @@
+#include "transport/target.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/rows.h"
+#include "base/sanitizer.h"
+#include "base/word.h"
+#include "gpu/inbox.h"
+#include "heap/control.h"
+#include "transport/keys.h"
+#include "transport/ucx/network.h"
+
+#define LONGEST_ADDRESS (64 * GSH_KIB)
+
+/* One connection of one PE. */
+struct client {
+    struct gsh_link link;      /* stays first */
+    struct client *next_of_pe; /* a PE seldom uses many connections */
+    struct client *next_waiting;
+    bool is_waiting;
+    unsigned in_inbox;
+    char *address; /* of its own worker, until that is connected */
+    size_t address_bytes;
+};
+
+static struct client **clients; /* by PE */
+static struct client *first_waiting, *last_waiting;
+static int exit_news[GSH_EXIT_STAGES], exit_status;
+
+void gsh_target_open(void)
+{
+    clients = gsh_xcalloc((size_t)gsh_symmetric.n_pes, sizeof(struct client *));
+    first_waiting = NULL;
+    memset(exit_news, 0, sizeof exit_news);
+}
+
+void gsh_target_close(void)
+{
+    for (int pe = 0; pe < gsh_symmetric.n_pes; pe++) {
+        for (struct client *client; (client = clients[pe]); free(client)) {
+            clients[pe] = client->next_of_pe;
+            gsh_link_close(&client->link);
+            free(client->address);
+        }
+    }
+    free((void *)clients);
+}
+
+static struct client *client_for(const struct gsh_packet_header *header)
+{
+    struct client **first = &clients[header->source];
+    for (struct client *client = *first; client; client = client->next_of_pe)
+        if (client->link.connection == header->connection)
+            return client;
+    struct client *client = gsh_xmalloc(sizeof *client);
+    *client = (struct client){.link = {.worker = GSH_MAIN_WORKER,
+                                       .pe = (int)header->source,
+                                       .connection = header->connection,
+                                       .sends = GSH_REPLIES},
+                              .next_of_pe = *first};
+    return *first = client;
+}
+
+static void note_address(struct client *client, const char *piece, size_t bytes)
+{
+    if (!gsh_network || gsh_control_of(client->link.pe, 0) || client->link.endpoint ||
+        client->address_bytes + bytes > LONGEST_ADDRESS)
+        gsh_link_reject(client->link.pe, "it gives an address out of turn");
+    client->address = gsh_xrealloc(client->address, client->address_bytes + bytes);
+    memcpy(client->address + client->address_bytes, piece, bytes);
+    client->address_bytes += bytes;
+}
+
+/* Returns where the reply's bytes go. */
+static char *reply(struct client *client, const struct gsh_message *request)
+{
+    if (client->address) {
+        client->link.endpoint =
+            gsh_network->connect(GSH_MAIN_WORKER->network, client->link.pe, client->address);
+        free(client->address);
+        client->address = NULL;
+    }
+    struct gsh_message message = {.op = GSH_OP_REPLY,
+                                  .bytes = (uint32_t)gsh_message_reply_bytes(request)};
+    return gsh_link_append(&client->link, &message);
+}
+
+static void reply_with(struct client *client, const struct gsh_message *request, const void *result)
+{
+    if (!request->wants_reply)
+        return;
+    char *answer = reply(client, request);
+    GSH_FOR_PEER(gsh_copy(answer, result, gsh_message_reply_bytes(request)));
+}
+
+static char *checked_address(int pe, const struct gsh_message *request, size_t offset, size_t bytes)
+{
+    if (request->segment >= GSH_SEGMENT_COUNT ||
+        !gsh_segment_holds(&gsh_symmetric.segments[request->segment], offset, bytes))
+        gsh_link_reject(pe, "it names memory that this PE lacks");
+    return gsh_symmetric.segments[request->segment].base + offset;
+}
+
+static void serve_rows(struct client *client, const struct gsh_message *request,
+                       const char *payload)
+{
+    int pe = client->link.pe;
+    size_t width = request->operand;
+    ptrdiff_t pitch = (ptrdiff_t)request->compare, span;
+    bool put = request->op == GSH_OP_PUT_ROWS;
+    if (width == 0 || request->bytes == 0 || request->bytes % width != 0 ||
+        __builtin_mul_overflow(pitch, request->bytes / width - 1, &span) ||
+        request->segment == GSH_SEGMENT_GPU || (!put && !request->wants_reply))
+        gsh_link_reject(pe, "its rows make no sense");
+    char *first = checked_address(pe, request, request->offset, width);
+    checked_address(pe, request, request->offset + (size_t)span, width);
+
+    size_t count = request->bytes / width;
+    char *answer = request->wants_reply ? reply(client, request) : NULL;
+    struct gsh_rows rows =
+        put ? (struct gsh_rows){first, payload, pitch, (ptrdiff_t)width, width, count}
+            : (struct gsh_rows){answer, first, (ptrdiff_t)width, pitch, width, count};
+    GSH_FOR_PEER(gsh_rows_copy(&rows));
+}
+
+static void serve_control(struct client *client, const struct gsh_message *request,
+                          const char *payload)
+{
+    int pe = client->link.pe;
+    if (request->op == GSH_OP_REPLY_TO && !request->wants_reply) {
+        note_address(client, payload, request->bytes);
+    } else if (request->op == GSH_OP_KEY && request->bytes == sizeof(struct gsh_key) &&
+               gsh_network) {
+        checked_address(pe, request, request->offset, 1);
+        reply_with(client, request,
+                   gsh_keys_own((struct gsh_place){request->segment, request->offset}));
+    } else if (request->op == GSH_OP_CONFIRM && request->bytes == 0) {
+        reply_with(client, request, "");
+    } else if (request->op == GSH_OP_EXIT && request->bytes == 0 &&
+               request->compare < GSH_EXIT_STAGES) {
+        exit_news[request->compare]++;
+        exit_status = (int)request->operand;
+        reply_with(client, request, "");
+    } else {
+        gsh_link_reject(pe, "its operation is unknown");
+    }
+}
+
+void gsh_target_execute(const struct gsh_message *request, char *address, const void *payload,
+                        void *result)
+{
+    if (request->op == GSHMEMI_OP_PUT) {
+        gsh_copy_to_symmetric(address, payload, request->bytes);
+    } else if (request->op == GSHMEMI_OP_GET) {
+        gsh_copy(result, address, request->bytes);
+    } else {
+        struct gsh_word_op action = {request->op, request->bytes, request->operand,
+                                     request->compare};
+        uint64_t old = gsh_word_apply(address, action);
+        memcpy(result, &old, sizeof old);
+    }
+}
+
+/* False if the request has to wait: for the inbox, or for replies to leave. */
+static bool serve_request(struct gsh_link *link, const struct gsh_message *request,
+                          const char *payload)
+{
+    struct client *client = (struct client *)link;
+    bool is_plain = request->op == GSHMEMI_OP_PUT || request->op == GSHMEMI_OP_GET ||
+                    gsh_word_op_valid(request->op, request->bytes, request->offset);
+    char *address =
+        is_plain ? checked_address(link->pe, request, request->offset, request->bytes) : NULL;
+    /* A client with no replies queued is always served, so that no other can starve it. */
+    if (request->wants_reply && link->listed && !gsh_worker_has_room(link->worker))
+        return false;
+    if (is_plain && request->segment == GSH_SEGMENT_GPU) {
+        bool posted = gsh_inbox_post(client, request, payload, address);
+        client->in_inbox += posted;
+        return posted;
+    }
+    if (client->in_inbox > 0)
+        return false;
+
+    if (request->op == GSHMEMI_OP_GET) {
+        reply_with(client, request, address);
+    } else if (is_plain) {
+        uint64_t old = 0;
+        GSH_FOR_PEER(gsh_target_execute(request, address, payload, &old));
+        reply_with(client, request, &old);
+    } else if (request->op == GSH_OP_PUT_ROWS || request->op == GSH_OP_GET_ROWS) {
+        serve_rows(client, request, payload);
+    } else {
+        serve_control(client, request, payload);
+    }
+    return true;
+}
+
+static void wait_if_held_up(struct client *client)
+{
+    if (client->is_waiting || !client->link.kept.first)
+        return;
+    client->is_waiting = true;
+    client->next_waiting = NULL;
+    *(first_waiting ? &last_waiting->next_waiting : &first_waiting) = client;
+    last_waiting = client;
+}
+
+void gsh_target_receive(const struct gsh_packet_header *header, const char *data)
+{
+    struct client *client = client_for(header);
+    gsh_link_receive(&client->link, header, data, serve_request);
+    wait_if_held_up(client);
+}
+
+static bool resume_first(void)
+{
+    struct client *client = first_waiting;
+    first_waiting = client->next_waiting;
+    client->is_waiting = false;
+    bool served = gsh_link_resume(&client->link, serve_request);
+    wait_if_held_up(client);
+    return served;
+}
+
+bool gsh_target_serve(void)
+{
+    bool served = false;
+    const void *result;
+    for (const struct gsh_inbox_record *done; (done = gsh_inbox_collect(&result)); served = true) {
+        struct client *client = done->client;
+        reply_with(client, &done->request, result);
+        client->in_inbox--;
+    }
+    for (const struct client *last = last_waiting, *client = NULL;
+         first_waiting && client != last;) {
+        client = first_waiting;
+        served |= resume_first();
+    }
+    /* After a success another client goes first, so that none keeps a full inbox to itself. */
+    if (served && first_waiting)
+        resume_first();
+    gsh_inbox_wake();
+    return served;
+}
+
+bool gsh_target_idle(void)
+{
+    return !first_waiting && gsh_inbox_idle();
+}
+
+bool gsh_target_exit_requested(int *status)
+{
+    *status = exit_status;
+    return exit_news[GSH_EXIT_BEGUN] > 0;
+}
+
+int gsh_target_exit_news(enum gsh_exit_stage stage)
+{
+    return exit_news[stage];
+}

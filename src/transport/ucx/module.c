@@ -1,0 +1,405 @@
+/* The network module on UCP: packets are eager active messages, and bulk transfers are puts and
+ * gets. */
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <ucp/api/ucp.h>
+#include <ucs/debug/log_def.h>
+
+#include <gshmem/version.h>
+
+#include "transport/ucx/module.h"
+
+enum { PACKET_ID = 0, SENDS_PER_ENDPOINT = 4 };
+
+struct held {
+    struct held *next;
+    void *handle;
+};
+
+struct gsh_network_worker {
+    void *owner;
+    ucp_worker_h handle;
+    ucp_address_t *address;
+    int event_fd;
+    struct held *endpoints, *keys;
+    size_t unfinished;
+    bool closing;
+};
+
+struct gsh_endpoint {
+    struct gsh_network_worker *worker;
+    ucp_ep_h handle;
+    int pe;
+    unsigned sends; /* begun and not finished */
+};
+
+/* The start of every UCX request. */
+struct request {
+    struct gsh_endpoint *endpoint;
+};
+
+static const struct gsh_network_host *host;
+static ucp_context_h context;
+static struct held *regions;
+static pthread_mutex_t regions_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void require(const char *function, ucs_status_t status)
+{
+    if (status != UCS_OK)
+        host->fail(function, ucs_status_string(status), -1);
+}
+
+static void require_of(const struct gsh_endpoint *endpoint, const char *function,
+                       ucs_status_t status)
+{
+    if (status != UCS_OK && !endpoint->worker->closing)
+        host->fail(function, ucs_status_string(status), endpoint->pe);
+}
+
+static void *allocate(size_t size)
+{
+    void *memory = calloc(1, size);
+    if (!memory)
+        host->fail("calloc", "out of memory", -1);
+    return memory;
+}
+
+static void hold(struct held **list, void *handle)
+{
+    struct held *entry = allocate(sizeof *entry);
+    *entry = (struct held){*list, handle};
+    *list = entry;
+}
+
+static void *unhold(struct held **list)
+{
+    struct held *entry = *list;
+    void *handle = entry->handle;
+    *list = entry->next;
+    free(entry);
+    return handle;
+}
+
+static void set_default(ucp_config_t *config, const char *name, const char *value)
+{
+    char variable[64];
+    snprintf(variable, sizeof variable, "UCX_TCP_%s", name);
+    unsigned major, minor, release;
+    ucp_get_version(&major, &minor, &release);
+    /* From 1.17 the key has the transport's prefix; earlier releases refuse it. */
+    const char *key = major == 1 && minor < 17 ? name : variable + strlen("UCX_");
+    if (!getenv(variable))
+        require("ucp_config_modify", ucp_config_modify(config, key, value));
+}
+
+/* By default, UCX makes a system call for every 8 KiB over TCP. */
+static void tune_tcp(ucp_config_t *config)
+{
+    char bytes[24];
+    snprintf(bytes, sizeof bytes, "%zu", 4 * host->largest_packet);
+    set_default(config, "TX_SEG_SIZE", bytes);
+    set_default(config, "RX_SEG_SIZE", bytes);
+}
+
+static void open_module(const struct gsh_network_host *library)
+{
+    host = library;
+    ucp_config_t *config;
+    require("ucp_config_read", ucp_config_read(NULL, NULL, &config));
+    tune_tcp(config);
+    ucp_params_t wanted = {.field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_REQUEST_SIZE |
+                                         UCP_PARAM_FIELD_ESTIMATED_NUM_EPS |
+                                         UCP_PARAM_FIELD_MT_WORKERS_SHARED,
+                           .features = UCP_FEATURE_AM | UCP_FEATURE_RMA | UCP_FEATURE_WAKEUP,
+                           .request_size = sizeof(struct request),
+                           .mt_workers_shared = 1,
+                           .estimated_num_eps = (size_t)host->n_pes};
+    require("ucp_init", ucp_init(&wanted, config, &context));
+    ucp_config_release(config);
+}
+
+static ucs_log_func_rc_t drop_log_line(const char *file, unsigned line, const char *function,
+                                       ucs_log_level_t level,
+                                       const ucs_log_component_config_t *component,
+                                       const char *format, va_list arguments)
+{
+    (void)file, (void)line, (void)function, (void)component, (void)format, (void)arguments;
+    return level == UCS_LOG_LEVEL_FATAL ? UCS_LOG_FUNC_RC_CONTINUE : UCS_LOG_FUNC_RC_STOP;
+}
+
+static void mute_log(void)
+{
+    ucs_log_push_handler(drop_log_line);
+}
+
+static bool handles_gpu_memory(void)
+{
+    ucp_context_attr_t found = {.field_mask = UCP_ATTR_FIELD_MEMORY_TYPES};
+    require("ucp_context_query", ucp_context_query(context, &found));
+    return found.memory_types & UCS_BIT(UCS_MEMORY_TYPE_CUDA);
+}
+
+static ucs_status_t on_packet(void *argument, const void *header, size_t header_bytes, void *data,
+                              size_t bytes, const ucp_am_recv_param_t *attributes)
+{
+    (void)header, (void)header_bytes;
+    const struct gsh_network_worker *worker = argument;
+    if (!worker->closing && !(attributes->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV))
+        host->deliver(worker->owner, data, bytes);
+    return UCS_OK;
+}
+
+static struct gsh_network_worker *add_worker(void *owner, const void **address,
+                                             size_t *address_bytes)
+{
+    struct gsh_network_worker *worker = allocate(sizeof *worker);
+    worker->owner = owner;
+    ucp_worker_params_t serialized = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
+                                      .thread_mode = UCS_THREAD_MODE_SERIALIZED};
+    require("ucp_worker_create", ucp_worker_create(context, &serialized, &worker->handle));
+    ucp_am_handler_param_t handler = {
+        .field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_FLAGS |
+                      UCP_AM_HANDLER_PARAM_FIELD_CB | UCP_AM_HANDLER_PARAM_FIELD_ARG,
+        .id = PACKET_ID,
+        .flags = UCP_AM_FLAG_WHOLE_MSG,
+        .cb = on_packet,
+        .arg = worker};
+    require("ucp_worker_set_am_recv_handler",
+            ucp_worker_set_am_recv_handler(worker->handle, &handler));
+    require("ucp_worker_get_efd", ucp_worker_get_efd(worker->handle, &worker->event_fd));
+    require("ucp_worker_get_address",
+            ucp_worker_get_address(worker->handle, &worker->address, address_bytes));
+    *address = worker->address;
+    return worker;
+}
+
+static struct gsh_endpoint *connect_to(struct gsh_network_worker *worker, int pe,
+                                       const void *address)
+{
+    struct gsh_endpoint *endpoint = allocate(sizeof *endpoint);
+    *endpoint = (struct gsh_endpoint){.worker = worker, .pe = pe};
+    hold(&worker->endpoints, endpoint);
+    ucp_ep_params_t remote = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS, .address = address};
+    require_of(endpoint, "ucp_ep_create",
+               ucp_ep_create(worker->handle, &remote, &endpoint->handle));
+    return endpoint;
+}
+
+/* True if the operation goes on, and will call back. */
+static bool began(struct gsh_endpoint *endpoint, const char *function, ucs_status_ptr_t request)
+{
+    if (!UCS_PTR_IS_PTR(request)) {
+        require_of(endpoint, function, UCS_PTR_STATUS(request));
+        return false;
+    }
+    ((struct request *)request)->endpoint = endpoint;
+    endpoint->worker->unfinished++;
+    return true;
+}
+
+static struct gsh_endpoint *finished(const char *function, void *request, ucs_status_t status)
+{
+    struct gsh_endpoint *endpoint = ((struct request *)request)->endpoint;
+    require_of(endpoint, function, status);
+    endpoint->worker->unfinished--;
+    ucp_request_free(request);
+    return endpoint;
+}
+
+static ucp_request_param_t calling_back(ucp_send_nbx_callback_t callback, void *argument)
+{
+    return (ucp_request_param_t){.op_attr_mask =
+                                     UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA,
+                                 .cb.send = callback,
+                                 .user_data = argument};
+}
+
+static ucs_memory_type_t memory_type(bool on_gpu)
+{
+    return on_gpu ? UCS_MEMORY_TYPE_CUDA : UCS_MEMORY_TYPE_HOST;
+}
+
+/* Naming the memory type spares UCX a look-up, which with CUDA support would be a CUDA call. */
+static ucp_request_param_t with_memory(bool on_gpu, ucp_request_param_t options)
+{
+    options.op_attr_mask |= UCP_OP_ATTR_FIELD_MEMORY_TYPE;
+    options.memory_type = memory_type(on_gpu);
+    return options;
+}
+
+static void on_sent(void *request, ucs_status_t status, void *block)
+{
+    struct gsh_endpoint *endpoint = finished("a send", request, status);
+    endpoint->sends--;
+    host->sent(endpoint->worker->owner, block);
+}
+
+static bool send_packet(struct gsh_endpoint *endpoint, const void *packet, size_t bytes,
+                        void *block)
+{
+    if (endpoint->sends >= SENDS_PER_ENDPOINT)
+        return false;
+    ucp_request_param_t options = with_memory(false, calling_back(on_sent, block));
+    options.op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS;
+    options.flags = UCP_AM_SEND_FLAG_EAGER;
+    if (began(endpoint, "ucp_am_send_nbx",
+              ucp_am_send_nbx(endpoint->handle, PACKET_ID, NULL, 0, packet, bytes, &options)))
+        endpoint->sends++;
+    else
+        host->sent(endpoint->worker->owner, block);
+    return true;
+}
+
+static bool progress(struct gsh_network_worker *worker)
+{
+    return ucp_worker_progress(worker->handle) != 0;
+}
+
+static bool idle(const struct gsh_network_worker *worker)
+{
+    return worker->unfinished == 0;
+}
+
+static int arm(struct gsh_network_worker *worker)
+{
+    ucs_status_t status = ucp_worker_arm(worker->handle);
+    if (status == UCS_ERR_BUSY)
+        return -1;
+    require("ucp_worker_arm", status);
+    return worker->event_fd;
+}
+
+static size_t register_memory(void *base, size_t bytes, bool on_gpu, void *packed, size_t capacity)
+{
+    ucp_mem_map_params_t range = {.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS |
+                                                UCP_MEM_MAP_PARAM_FIELD_LENGTH |
+                                                UCP_MEM_MAP_PARAM_FIELD_MEMORY_TYPE,
+                                  .address = base,
+                                  .length = bytes,
+                                  .memory_type = memory_type(on_gpu)};
+    ucp_mem_h region;
+    if (ucp_mem_map(context, &range, &region) != UCS_OK)
+        return 0;
+    pthread_mutex_lock(&regions_lock);
+    hold(&regions, region);
+    pthread_mutex_unlock(&regions_lock);
+    void *key;
+    size_t key_bytes;
+    if (ucp_rkey_pack(context, region, &key, &key_bytes) != UCS_OK)
+        return 0;
+    key_bytes = key_bytes <= capacity ? key_bytes : 0;
+    memcpy(packed, key, key_bytes);
+    ucp_rkey_buffer_release(key);
+    return key_bytes;
+}
+
+static void *unpack_key(struct gsh_endpoint *endpoint, const void *packed)
+{
+    ucp_rkey_h key;
+    require_of(endpoint, "ucp_ep_rkey_unpack", ucp_ep_rkey_unpack(endpoint->handle, packed, &key));
+    hold(&endpoint->worker->keys, key);
+    return key;
+}
+
+static void on_other(void *request, ucs_status_t status, void *unused)
+{
+    (void)unused;
+    finished("an operation", request, status);
+}
+
+static void on_transferred(void *request, ucs_status_t status, void *transfer)
+{
+    finished("a transfer", request, status);
+    host->transferred(transfer);
+}
+
+static void get(struct gsh_endpoint *endpoint, struct gsh_network_transfer *transfer, void *local,
+                bool on_gpu, size_t bytes)
+{
+    ucp_request_param_t options = with_memory(on_gpu, calling_back(on_transferred, transfer));
+    if (!began(
+            endpoint, "ucp_get_nbx",
+            ucp_get_nbx(endpoint->handle, local, bytes, transfer->remote, transfer->key, &options)))
+        host->transferred(transfer);
+}
+
+/* A network card confirms a write that may still be on its way into the GPU. A read through the
+ * same card cannot pass it. */
+static void after_put(struct gsh_endpoint *endpoint, struct gsh_network_transfer *transfer)
+{
+    if (transfer->remote_on_gpu)
+        get(endpoint, transfer, &transfer->read_back, false, 1);
+    else
+        host->transferred(transfer);
+}
+
+static void on_flushed(void *request, ucs_status_t status, void *transfer)
+{
+    after_put(finished("a transfer", request, status), transfer);
+}
+
+static void transfer_bulk(struct gsh_endpoint *endpoint, struct gsh_network_transfer *transfer)
+{
+    if (!transfer->put) {
+        get(endpoint, transfer, transfer->local, transfer->local_on_gpu, transfer->bytes);
+        return;
+    }
+    /* A put completes when its buffer is free; the flush tells when the data has arrived. */
+    ucp_request_param_t options = with_memory(transfer->local_on_gpu, calling_back(on_other, NULL));
+    began(endpoint, "ucp_put_nbx",
+          ucp_put_nbx(endpoint->handle, transfer->local, transfer->bytes, transfer->remote,
+                      transfer->key, &options));
+    options = calling_back(on_flushed, transfer);
+    if (!began(endpoint, "ucp_ep_flush_nbx", ucp_ep_flush_nbx(endpoint->handle, &options)))
+        after_put(endpoint, transfer);
+}
+
+static void disconnect(struct gsh_network_worker *worker)
+{
+    worker->closing = true;
+    while (worker->keys)
+        ucp_rkey_destroy(unhold(&worker->keys));
+    for (const struct held *entry = worker->endpoints; entry; entry = entry->next) {
+        struct gsh_endpoint *endpoint = entry->handle;
+        ucp_request_param_t options = calling_back(on_other, NULL);
+        began(endpoint, "ucp_ep_close_nbx", ucp_ep_close_nbx(endpoint->handle, &options));
+    }
+}
+
+static void remove_worker(struct gsh_network_worker *worker)
+{
+    ucp_worker_release_address(worker->handle, worker->address);
+    ucp_worker_destroy(worker->handle);
+    while (worker->endpoints)
+        free(unhold(&worker->endpoints));
+    free(worker);
+}
+
+static void close_module(void)
+{
+    while (regions)
+        ucp_mem_unmap(context, unhold(&regions));
+    ucp_cleanup(context);
+}
+
+GSH_EXPORT const struct gsh_network_module gshmemi_network_module = {
+    .release = GSHMEM_RELEASE,
+    .open = open_module,
+    .version = ucp_get_version_string,
+    .handles_gpu_memory = handles_gpu_memory,
+    .add_worker = add_worker,
+    .connect = connect_to,
+    .send = send_packet,
+    .progress = progress,
+    .idle = idle,
+    .arm = arm,
+    .register_memory = register_memory,
+    .unpack_key = unpack_key,
+    .transfer = transfer_bulk,
+    .disconnect = disconnect,
+    .remove_worker = remove_worker,
+    .close = close_module,
+    .mute_log = mute_log,
+};
