@@ -66,7 +66,7 @@ def includes(root: Path) -> Iterator[Use]:
         for number, line in enumerate((root / file).read_text().splitlines(), 1):
             if not (match := INCLUDE.match(line)):
                 continue
-            folders = [file.parent, *SEARCHED] if match[1] == '"' else SEARCHED
+            folders = [str(file.parent), *SEARCHED] if match[1] == '"' else SEARCHED
             places = ((root / folder / match[2]).resolve() for folder in folders)
             if place := next((place for place in places if place in known), None):
                 used = place.relative_to(root)
