@@ -29,7 +29,7 @@ add_library(gshmem SHARED
   bootstrap/bootstrap.c bootstrap/dial.c bootstrap/hub.c bootstrap/hub_job.c bootstrap/interface.c
   bootstrap/star.c bootstrap/member.c bootstrap/pmix.c bootstrap/watchdog.c
   # heap
-  heap/allocator.c heap/blocks.c heap/globals.c heap/globals_fork.c heap/globals_share.c heap/globals_threads.c
+  heap/allocator.c heap/blocks.c heap/checks.c heap/globals.c heap/globals_fork.c heap/globals_share.c
   heap/gpu_segment.c heap/host_segments.c heap/memory_limits.c heap/multicast.c heap/node.c
   heap/node_socket.c heap/segments.c
   # gpu

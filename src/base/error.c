@@ -9,8 +9,7 @@
 
 #include <gshmem/common.h>
 
-#include "base/settings.h"
-
+bool gsh_error_debugs;
 static int my_pe = -1;
 static void (*_Atomic abort_hook)(int status);
 static void (*_Atomic diversion)(void);
@@ -52,7 +51,7 @@ void gsh_error_warn(const char *call, const char *format, ...)
 
 void gsh_error_debug(const char *format, ...)
 {
-    if (!gsh_settings.debug)
+    if (!gsh_error_debugs)
         return;
     va_list arguments;
     va_start(arguments, format);

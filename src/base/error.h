@@ -16,7 +16,8 @@ void gsh_error_divert(void (*leave)(void));
 
 void gsh_error_warn(const char *call, const char *format, ...) GSH_PRINTF(2);
 
-/* Prints only under SHMEM_DEBUG. */
+/* Prints only under SHMEM_DEBUG. Reading the settings sets the flag. */
+extern GSH_HIDDEN bool gsh_error_debugs;
 void gsh_error_debug(const char *format, ...) GSH_PRINTF(1);
 
 /* Prints and gives back the status, for calls that return one. */

@@ -210,6 +210,7 @@ int gsh_settings_read(const char *call)
         free(texts[i]);
         texts[i] = text;
     }
+    gsh_error_debugs = gsh_settings.debug;
     return 0;
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "coll/call.h"
+#include "heap/checks.h"
 
 static size_t all_blocks(const struct gsh_collective *collective, size_t bytes)
 {

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "coll/algorithms.h"
 #include "coll/deliver.h"
+#include "heap/checks.h"
 #include "rma/transfer.h"
 
 static struct gsh_span block_of(const struct gsh_call *call, int member)

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "coll/team.h"
+#include "heap/checks.h"
 #include "rma/order.h"
 #include "rma/proxy.h"
 #include "transport/connections.h"

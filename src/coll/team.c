@@ -9,6 +9,7 @@
 #include "coll/provider.h"
 #include "coll/small.h"
 #include "coll/sync.h"
+#include "heap/checks.h"
 #include "heap/node.h"
 #include "transport/remote.h"
 

@@ -7,7 +7,7 @@
 #include <gshmem/abi/team.h>
 
 #include "base/error.h"
-#include "heap/segments.h"
+#include "heap/checks.h"
 
 static const char *names;
 static unsigned routine_count;

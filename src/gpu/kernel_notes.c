@@ -10,6 +10,7 @@
 #include "base/wait.h"
 #include "gpu/kernel_errors.h"
 #include "heap/blocks.h"
+#include "heap/checks.h"
 
 #define GATHERING_TIME (200 * GSH_MILLISECOND)
 

@@ -3,7 +3,7 @@
 #include <gshmem/common.h>
 
 #include "base/error.h"
-#include "heap/segments.h"
+#include "heap/checks.h"
 
 int gsh_stream_check_gpu(const char *call)
 {

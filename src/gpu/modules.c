@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "gpu/launch.h"
 #include "heap/blocks.h"
+#include "heap/checks.h"
 #include "heap/gpu_segment.h"
 
 _Static_assert(sizeof(union gshmemi_state_copy) == GSHMEMI_STATE_ROOM,

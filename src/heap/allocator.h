@@ -1,5 +1,6 @@
-/* Hands out offsets in a heap. The same calls give the same offsets on every PE, and the records
- * stay outside the heap, where a stray put cannot reach them. */
+/* Hands out offsets in a heap, by segregated fit: a free list for each power of two, and free
+ * neighbours merge at once. The same calls give the same offsets on every PE. The records stay
+ * outside the heap, where a stray put cannot reach them. */
 #ifndef GSH_HEAP_ALLOCATOR_H
 #define GSH_HEAP_ALLOCATOR_H
 

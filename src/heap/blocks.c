@@ -4,8 +4,6 @@
 #include <search.h>
 #include <stdlib.h>
 
-#include <gshmem/common.h>
-
 #include "base/error.h"
 #include "base/settings.h"
 
@@ -14,7 +12,7 @@ static pthread_rwlock_t lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP
 static void *tree;
 static bool wanted_by_kernels;
 
-static bool is_recording(void)
+bool gsh_blocks_are_recorded(void)
 {
     return gsh_settings.check || wanted_by_kernels;
 }
@@ -22,7 +20,7 @@ static bool is_recording(void)
 bool gsh_blocks_record_all(void)
 {
     wanted_by_kernels |= gsh_symmetric.n_pes == 0;
-    return is_recording();
+    return gsh_blocks_are_recorded();
 }
 
 /* Extents that overlap compare as equal. */
@@ -43,7 +41,7 @@ static struct gsh_extent *holder_of(struct gsh_place place)
 
 void gsh_blocks_add(struct gsh_place start, size_t bytes)
 {
-    if (!is_recording())
+    if (!gsh_blocks_are_recorded())
         return;
     struct gsh_extent *extent = gsh_xmalloc(sizeof *extent);
     *extent = (struct gsh_extent){start, bytes};
@@ -55,7 +53,7 @@ void gsh_blocks_add(struct gsh_place start, size_t bytes)
 
 void gsh_blocks_remove(struct gsh_place start)
 {
-    if (!is_recording())
+    if (!gsh_blocks_are_recorded())
         return;
     pthread_rwlock_wrlock(&lock);
     struct gsh_extent *extent = holder_of(start);
@@ -80,25 +78,4 @@ bool gsh_blocks_find(struct gsh_place place, struct gsh_extent *found)
         *found = *extent;
     pthread_rwlock_unlock(&lock);
     return extent != NULL;
-}
-
-int gsh_check_allocated(const char *call, const char *name, struct gsh_place place, size_t bytes)
-{
-    if (!is_recording() || bytes == 0 ||
-        (place.segment != GSH_SEGMENT_HOST && place.segment != GSH_SEGMENT_GPU))
-        return 0;
-    const char *base = gsh_symmetric.segments[place.segment].base;
-    struct gsh_extent block;
-    if (!gsh_blocks_find(place, &block))
-        return gsh_error(
-            GSHMEM_ERR_INVALID, call,
-            "%s %p is in no allocation; it has been freed, or lies past the end of one", name,
-            (const void *)(base + place.offset));
-    size_t left = block.start.offset + block.bytes - place.offset;
-    if (bytes <= left)
-        return 0;
-    return gsh_error(GSHMEM_ERR_INVALID, call,
-                     "%zu bytes at %s %p run %zu past the end of the allocation of %zu bytes at %p",
-                     bytes, name, (const void *)(base + place.offset), bytes - left, block.bytes,
-                     (const void *)(base + block.start.offset));
 }

@@ -12,6 +12,7 @@ struct gsh_extent {
 
 /* For kernels that were compiled with -DGSHMEM_CHECK. False if it is too late for that. */
 bool gsh_blocks_record_all(void);
+bool gsh_blocks_are_recorded(void);
 
 void gsh_blocks_add(struct gsh_place start, size_t bytes);
 void gsh_blocks_remove(struct gsh_place start);
@@ -19,9 +20,5 @@ void gsh_blocks_clear(void);
 
 /* Finds the allocation that holds a place in one of the two heaps. */
 bool gsh_blocks_find(struct gsh_place place, struct gsh_extent *found);
-
-/* Returns 0 unless a range in a heap leaves its allocation or is in none; then it prints the cause
- * and returns a status. Without GSHMEM_CHECK everything passes. `name` is the argument's. */
-int gsh_check_allocated(const char *call, const char *name, struct gsh_place place, size_t bytes);
 
 #endif

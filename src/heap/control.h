@@ -4,19 +4,20 @@
 
 #include "heap/segments.h"
 
-#define GSH_CONTROL_NOTICES 0
+#define GSH_CONTROL_PE_INFO 0
 #define GSH_CONTROL_MAILBOX (4 * GSH_KIB)
 #define GSH_CONTROL_TEAMS (512 * GSH_KIB) /* up to the pipes, which come last */
 
-enum { GSH_NOTICE_REQUEST_WORDS = 6 };
+enum { GSH_REQUEST_WORDS = 6 };
 
-/* What a PE tells the others. Peers read a field after the barrier that follows its writing. */
-struct gsh_notices {
+/* What a PE publishes to the others. Peers read a field after the barrier that follows its writing.
+ */
+struct gsh_pe_info {
     uint64_t globals_file; /* identifies the file that holds its globals; 0 if they are private */
     size_t globals_offset;
     unsigned char gpu_uuid[16];
     bool gpu_has_multicast, stages_a_member;
-    uint64_t request[GSH_NOTICE_REQUEST_WORDS]; /* its latest allocation or free */
+    uint64_t request[GSH_REQUEST_WORDS]; /* its latest allocation or free */
 };
 
 /* NULL for a PE on another node. */
@@ -26,9 +27,9 @@ static inline void *gsh_control_of(int pe, size_t offset)
 }
 
 /* For a member of the node. */
-static inline struct gsh_notices *gsh_notices_of(int pe)
+static inline struct gsh_pe_info *gsh_pe_info_of(int pe)
 {
-    return (void *)(gsh_symmetric.segments[GSH_SEGMENT_CONTROL].views[pe] + GSH_CONTROL_NOTICES);
+    return (void *)(gsh_symmetric.segments[GSH_SEGMENT_CONTROL].views[pe] + GSH_CONTROL_PE_INFO);
 }
 
 #endif

@@ -1,5 +1,4 @@
-/* Finds the executable's variables in its program headers. */
-#include "globals_internal.h"
+#include "heap/globals.h"
 
 #include <link.h>
 #include <unistd.h>

@@ -1,11 +1,10 @@
-/* The executable's global and static variables, as symmetric memory.
- * Sharing moves them onto a memfd in place: addresses and contents stay as they were. */
+/* Finds the executable's global and static variables in its ELF program headers. */
 #ifndef GSH_HEAP_GLOBALS_H
 #define GSH_HEAP_GLOBALS_H
 
-#include <stdbool.h>
-#include <stddef.h>
 #include <sys/types.h>
+
+#include "base/compiler.h"
 
 enum { GSH_GLOBALS_MAX_RANGES = 4 };
 
@@ -23,10 +22,11 @@ void gsh_globals_find(struct gsh_globals *globals);
 /* True for a range inside the executable's read-only data (const globals, RELRO). */
 bool gsh_globals_are_constant(const void *address, size_t bytes);
 
-/* Moves the ranges onto the untouched part of the memfd that starts at offset, laid end to end.
- * Other threads may be using them, and a child of fork gets a private copy. At most once in a
- * process; the caller keeps its descriptor. Returns false, with the variables private and intact,
- * where this cannot be done safely. */
-bool gsh_globals_share(const struct gsh_globals *globals, int fd, off_t offset);
+/* True with a static glibc, whose own state is among the globals. */
+bool gsh_globals_include_libc(void);
+
+/* For reading whole pages of globals: any type may be there, and ASan's red zones too. */
+typedef uint64_t __attribute__((may_alias)) gsh_globals_word;
+#define GSH_GLOBALS_UNCHECKED __attribute__((no_sanitize("address", "thread")))
 
 #endif

@@ -1,6 +1,5 @@
-/* Gives a child of fork its own globals. The copy is taken before the fork, because the parent may
- * write as soon as it returns. posix_spawn, system and vfork run no handlers and need none. */
-#include "globals_internal.h"
+/* The copy is taken before the fork, because the parent may write as soon as fork returns. */
+#include "heap/globals_fork.h"
 
 #include <errno.h>
 #include <fcntl.h>

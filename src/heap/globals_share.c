@@ -1,10 +1,13 @@
-/* Moves the globals onto a memfd: write-protect them, copy the pages in use, map the file on top.
- * A thread that writes meanwhile faults, and retries until its write succeeds.
- *
- * While they are protected, this thread must not write to them either. Lazy binding would, and so
- * would the wrappers of a sanitizer linked into the executable, so it calls nothing but syscall. */
-#include "globals_internal.h"
+/* Moves the globals onto a memfd, so that peers can map them:
+ *   1. Write-protect them. A thread that writes now faults, and retries until step 4.
+ *   2. Copy the pages in use to the file.
+ *   3. Map the file at the same addresses.
+ *   4. Allow writes again. None was lost, since none succeeded between the copy and the mapping.
+ * This thread must not write to them either. Lazy binding would, and so would the wrappers of a
+ * sanitizer linked into the executable, so the four steps call nothing but syscall. */
+#include "heap/globals_share.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -16,6 +19,8 @@
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
+
+#include "heap/globals_fork.h"
 
 enum { MAX_PIECES = 32, PAGEMAP_BATCH = 512, FAULT_RETRY_NS = 100000 };
 
@@ -166,6 +171,89 @@ static bool move_pieces(const struct move *move)
     return moved;
 }
 
+enum {
+    /* Far more processor time than delivering a signal or starting a thread takes. */
+    SETTLE_CPU_NS = 2000000,
+    SETTLE_POLL_NS = 200000,
+    /* Gives up on a thread that gets no processor for some seconds. */
+    SETTLE_POLLS = 10000,
+    /* The C library blocks every signal for a moment, as when it starts a thread. */
+    MASK_READINGS = 3,
+};
+
+struct thread_status {
+    bool running;
+    bool blocks_faults;
+};
+
+/* A thread that has ended is not running and blocks nothing. */
+static struct thread_status read_status(pid_t thread)
+{
+    struct thread_status status = {false, false};
+    char line[256];
+    (void)snprintf(line, sizeof line, "/proc/self/task/%d/status", (int)thread);
+    FILE *file = fopen(line, "re");
+    if (!file)
+        return status;
+    static const char state[] = "State:\t", blocked[] = "SigBlk:\t";
+    while (fgets(line, sizeof line, file)) {
+        if (strncmp(line, state, strlen(state)) == 0) {
+            const char letter = line[strlen(state)];
+            if (letter == 'Z' || letter == 'X')
+                break;
+            status.running = letter == 'R' || letter == 'D';
+        } else if (strncmp(line, blocked, strlen(blocked)) == 0) {
+            status.blocks_faults = strtoull(line + strlen(blocked), NULL, 16) >> (SIGSEGV - 1) & 1;
+        }
+    }
+    (void)fclose(file);
+    return status;
+}
+
+static int64_t cpu_ns(pid_t thread)
+{
+    /* The kernel's name for a thread's clock; pthread_getcpuclockid would need a pthread_t. */
+    const clockid_t clock = (clockid_t)(~(unsigned)thread << 3 | 6);
+    struct timespec used = {0, 0};
+    (void)clock_gettime(clock, &used);
+    return (int64_t)used.tv_sec * 1000000000 + used.tv_nsec;
+}
+
+/* Waits until the thread has finished whatever short step it is in: it sleeps, or has run on. */
+static bool settle(pid_t thread)
+{
+    const int64_t enough = cpu_ns(thread) + SETTLE_CPU_NS;
+    for (int i = 0; i < SETTLE_POLLS && read_status(thread).running && cpu_ns(thread) < enough; i++)
+        (void)nanosleep(&(struct timespec){0, SETTLE_POLL_NS}, NULL);
+    return true;
+}
+
+/* The kernel kills the process if a thread faults with SIGSEGV blocked. */
+static bool takes_faults(pid_t thread)
+{
+    for (int i = 0; i < MASK_READINGS; i++) {
+        if (!read_status(thread).blocks_faults)
+            return true;
+        settle(thread);
+    }
+    return false;
+}
+
+static bool all_other_threads(bool (*holds)(pid_t thread))
+{
+    DIR *threads = opendir("/proc/self/task");
+    if (!threads)
+        return false;
+    const pid_t self = gettid();
+    bool all = true;
+    for (const struct dirent *entry; all && (entry = readdir(threads));) {
+        const pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
+        all = thread == 0 || thread == self || holds(thread);
+    }
+    (void)closedir(threads);
+    return all;
+}
+
 /* A fault that is not ours also repeats, until the program's own handler is back to take it. */
 static void retry_later(int signal)
 {
@@ -186,7 +274,7 @@ static bool move_while_others_wait(const struct move *move)
 
     const bool moved = move_pieces(move);
 
-    gsh_globals_threads_settle();
+    all_other_threads(settle); /* one may still be on its way from a fault to our handler */
     sigaction(SIGSEGV, &program_action, NULL);
     pthread_sigmask(SIG_SETMASK, &program_mask, NULL);
     return moved;
@@ -212,7 +300,7 @@ bool gsh_globals_share(const struct gsh_globals *globals, int fd, off_t offset)
         return false;
     struct move move = {.fd = fd, .page = (size_t)sysconf(_SC_PAGESIZE)};
     if (!file_reaches(fd, offset + (off_t)total) || !find_pieces(&move, globals, offset, total) ||
-        !gsh_globals_threads_take_faults() || !gsh_globals_fork_hold(globals, fd, offset))
+        !all_other_threads(takes_faults) || !gsh_globals_fork_hold(globals, fd, offset))
         return false;
 
     move.pagemap = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);

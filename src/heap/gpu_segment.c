@@ -36,7 +36,7 @@ static void stage(int pe, const char *why, const char *remedy)
         gsh_gpu->unreserve(heap->views[pe], range_bytes);
     heap->views[pe] = NULL;
     reach_of[pe] = GSH_GPU_UNREACHABLE;
-    gsh_notices_of(gsh_symmetric.me)->stages_a_member = true;
+    gsh_pe_info_of(gsh_symmetric.me)->stages_a_member = true;
 }
 
 const char *gsh_gpu_segment_why_staged(void)
@@ -51,7 +51,7 @@ void gsh_gpu_segment_open(const char *call, size_t reserved)
     heap->alignment = gsh_gpu->granularity;
     for (int rank = 0; rank < gsh_node.size; rank++) {
         int pe = gsh_node.pes[rank];
-        reach_of[pe] = gsh_gpu->reach(gsh_notices_of(pe)->gpu_uuid);
+        reach_of[pe] = gsh_gpu->reach(gsh_pe_info_of(pe)->gpu_uuid);
         if (reach_of[pe] == GSH_GPU_UNREACHABLE) {
             stage(pe, "the two GPUs have no peer access", "");
             continue;
@@ -105,7 +105,7 @@ const char *gsh_gpu_segment_import(const char *call)
             gsh_gpu_chunk chunk;
             failure = gsh_gpu->import_chunk(fds[rank], &chunk);
             failure = failure ? failure : map(chunk, pe);
-            /* Later, kernels rely on the view, so it is the growth that has to fail. */
+            /* Only at the first chunk: later, kernels may be using the view, so growth fails. */
             if (failure && heap->backed == 0) {
                 stage(pe, failure,
                       "; if a cgroup or a container closes that GPU to this PE, open it, as srun "

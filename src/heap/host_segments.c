@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/settings.h"
 #include "heap/control.h"
+#include "heap/globals_share.h"
 #include "heap/memory_limits.h"
 
 #define STEP (2 * GSH_MIB)
@@ -56,8 +57,8 @@ static int create_file(const char *call, const char *name, size_t bytes)
     return fd;
 }
 
-/* An odd number of steps. Were the PEs' copies of an object a power of two apart, AMD's first-level
- * cache would confuse them and evict one for the other. */
+/* An odd multiple of 2 MiB. Were the PEs' copies of an object a power of two apart, AMD's
+ * first-level cache would confuse them and evict one for the other. */
 static size_t slot_size(struct gsh_node_sizes sizes)
 {
     return (sizes.heap + sizes.control) | STEP;
@@ -76,8 +77,7 @@ static void create_files(const char *call, struct gsh_node_sizes sizes, int file
         create_file(call, "gshmem-globals", globals_bytes <= mappable ? globals_bytes : 0);
 }
 
-/* The byte at offset `anchor` gets the alignment. Returns NULL where the address space is too
- * small. */
+/* Maps a file so that the byte at offset `anchor` is aligned. Returns NULL if there is no room. */
 static char *map_file(int fd, size_t bytes, size_t anchor, size_t alignment)
 {
     char *room = mmap(NULL, bytes + alignment, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -143,8 +143,8 @@ void gsh_host_segments_open(const char *call, const struct gsh_job *job)
     }
     close(files[GLOBALS_FILE]);
 
-    gsh_notices_of(gsh_symmetric.me)->globals_file = globals.file;
-    gsh_notices_of(gsh_symmetric.me)->globals_offset = globals.offset;
+    gsh_pe_info_of(gsh_symmetric.me)->globals_file = globals.file;
+    gsh_pe_info_of(gsh_symmetric.me)->globals_offset = globals.offset;
     for (int i = 0; i < globals.layout.count; i++) {
         struct gsh_segment *segment = &gsh_symmetric.segments[GSH_SEGMENT_GLOBALS + i];
         segment->base = segment->views[gsh_symmetric.me] = globals.layout.ranges[i].base;
@@ -173,7 +173,7 @@ void gsh_host_segments_view_globals(bool same_layout)
             __atomic_store_n(&segment->backed, 0, __ATOMIC_RELAXED);
         for (int rank = 0; rank < gsh_node.size; rank++) {
             int pe = gsh_node.pes[rank];
-            const struct gsh_notices *peer = gsh_notices_of(pe);
+            const struct gsh_pe_info *peer = gsh_pe_info_of(pe);
             if (rank != gsh_node.rank && globals.file && peer->globals_file == globals.file)
                 segment->views[pe] = globals.views + peer->globals_offset + offset;
         }

@@ -41,11 +41,11 @@ char *gsh_multicast_view(size_t offset)
 
 static bool share_a_gpu(int pe, int other)
 {
-    return memcmp(gsh_notices_of(pe)->gpu_uuid, gsh_notices_of(other)->gpu_uuid,
-                  sizeof gsh_notices_of(pe)->gpu_uuid) == 0;
+    return memcmp(gsh_pe_info_of(pe)->gpu_uuid, gsh_pe_info_of(other)->gpu_uuid,
+                  sizeof gsh_pe_info_of(pe)->gpu_uuid) == 0;
 }
 
-/* It reads only what all members see alike. */
+/* All members read the same facts, so they get the same answer without a message. */
 const char *gsh_multicast_obstacle(void)
 {
     if (gsh_settings.multicast == GSH_MULTICAST_OFF)
@@ -53,7 +53,7 @@ const char *gsh_multicast_obstacle(void)
     if (gsh_node.size == 1)
         return "the node has one PE";
     for (int rank = 0; rank < gsh_node.size; rank++) {
-        const struct gsh_notices *member = gsh_notices_of(gsh_node.pes[rank]);
+        const struct gsh_pe_info *member = gsh_pe_info_of(gsh_node.pes[rank]);
         if (!member->gpu_has_multicast)
             return "a GPU of the node lacks it";
         if (member->stages_a_member)

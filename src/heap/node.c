@@ -13,7 +13,13 @@
 #include "bootstrap/star.h"
 #include "heap/node_socket.h"
 
-/* What each PE publishes. PE 0's card is followed by its job settings. */
+/* How the PEs find their node, with one allgather and no all-to-all:
+ *   1. Each publishes a business card: its socket, its network namespace and the sizes it can map.
+ *   2. Each reads the cards of lower local PEs until one is of its node. That PE is the leader.
+ *   3. The leader reads all the node's cards into a roster, and creates the node's files.
+ *   4. The members fetch the files and the roster from the leader's socket. */
+
+/* PE 0's card is followed by its job settings. */
 struct card {
     char release[16];
     struct gsh_contact contact;
@@ -22,8 +28,7 @@ struct card {
     uint64_t p2p;
 };
 
-/* Only the leader reads all the node's cards, since each look-up can be a round trip to one daemon.
- * The others get what it found in a file. */
+/* Only the leader compiles it, since each card can cost a round trip to the PMIx daemon. */
 static struct roster {
     struct gsh_node_sizes sizes;
     size_t count;
@@ -156,14 +161,14 @@ struct gsh_node_sizes gsh_node_open(const char *call, const struct gsh_job *job,
         adopt_roster(job->me);
         create(call, roster->sizes, fds);
         fds[ROSTER] = write_roster(call);
-        handover.given = fds;
-        handover.takers = gsh_node.pes;
-        handover.taker_count = gsh_node.size;
+        handover.sent = fds;
+        handover.receivers = gsh_node.pes;
+        handover.receiver_count = gsh_node.size;
         gsh_socket_hand_over(&handover);
     } else {
-        handover.givers = &leader;
-        handover.giver_count = 1;
-        handover.taken = fds;
+        handover.senders = &leader;
+        handover.sender_count = 1;
+        handover.received = fds;
         gsh_socket_hand_over(&handover);
         read_roster(call, job, fds[ROSTER]);
         adopt_roster(job->me);
@@ -182,33 +187,30 @@ void gsh_node_close(void)
     gsh_node = (struct gsh_node){0};
 }
 
-void gsh_node_exchange_fds(const char *call, int given, int *taken)
+/* The members below rank `senders` each send one descriptor to all others. */
+static void send_to_all(const char *call, int senders, int sent, int *received)
 {
-    gsh_socket_hand_over(&(struct gsh_handover){.call = call,
-                                                .me = &roster->contacts[gsh_node.rank],
-                                                .count = 1,
-                                                .listener = listener,
-                                                .given = &given,
-                                                .takers = gsh_node.pes,
-                                                .taker_count = gsh_node.size,
-                                                .givers = roster->contacts,
-                                                .giver_count = gsh_node.size,
-                                                .taken = taken});
+    gsh_socket_hand_over(
+        &(struct gsh_handover){.call = call,
+                               .me = &roster->contacts[gsh_node.rank],
+                               .count = 1,
+                               .listener = listener,
+                               .sent = &sent,
+                               .receivers = gsh_node.pes,
+                               .receiver_count = gsh_node.rank < senders ? gsh_node.size : 0,
+                               .senders = roster->contacts,
+                               .sender_count = senders,
+                               .received = received});
+}
+
+void gsh_node_exchange_fds(const char *call, int sent, int *received)
+{
+    send_to_all(call, gsh_node.size, sent, received);
 }
 
 void gsh_node_broadcast_fd(const char *call, int *fd)
 {
-    bool leads = gsh_node.rank == 0;
-    gsh_socket_hand_over(&(struct gsh_handover){.call = call,
-                                                .me = &roster->contacts[gsh_node.rank],
-                                                .count = 1,
-                                                .listener = listener,
-                                                .given = fd,
-                                                .takers = gsh_node.pes,
-                                                .taker_count = leads ? gsh_node.size : 0,
-                                                .givers = roster->contacts,
-                                                .giver_count = leads ? 0 : 1,
-                                                .taken = fd});
+    send_to_all(call, 1, *fd, fd);
 }
 
 void gsh_node_wake(int pe)
@@ -218,14 +220,14 @@ void gsh_node_wake(int pe)
             continue;
         struct sockaddr_un address;
         socklen_t length = gsh_socket_address(&roster->contacts[rank], SOCK_DGRAM, &address);
-        /* It fails when the PE has ended, or has rings that it has not heard yet. */
+        /* It fails when the PE has ended, or its queue is full, which wakes it anyway. */
         sendto(gsh_node.doorbell, "", 1, MSG_NOSIGNAL, (struct sockaddr *)&address, length);
     }
 }
 
 void gsh_node_clear_doorbell(void)
 {
-    char ring;
-    for (int i = 0; i < 64 && recv(gsh_node.doorbell, &ring, 1, 0) >= 0; i++)
+    char byte;
+    for (int i = 0; i < 64 && recv(gsh_node.doorbell, &byte, 1, 0) >= 0; i++)
         continue;
 }

@@ -15,7 +15,7 @@ extern GSH_HIDDEN struct gsh_node {
     int rank, size;
     int *pes;        /* ascending */
     int machine_pes; /* all PEs on this machine, which share its memory */
-    int doorbell;    /* readable once a member has rung */
+    int doorbell;    /* a socket that becomes readable when a member wakes this PE */
 } gsh_node;
 
 enum { GSH_NODE_FILES = 2 };
@@ -29,11 +29,11 @@ struct gsh_node_sizes gsh_node_open(const char *call, const struct gsh_job *job,
                                     int files[GSH_NODE_FILES]);
 void gsh_node_close(void);
 
-/* Collective over the node. Each member gives a descriptor to all others, who find it at
- * taken[rank]. Two calls need a barrier between them. */
-void gsh_node_exchange_fds(const char *call, int given, int *taken);
+/* Collective over the node. Each member sends a descriptor to all others, who find it at
+ * received[rank]. Two calls need a barrier between them. */
+void gsh_node_exchange_fds(const char *call, int sent, int *received);
 
-/* The same, but only the leader gives. */
+/* The same, but only the leader sends. */
 void gsh_node_broadcast_fd(const char *call, int *fd);
 
 void gsh_node_wake(int pe);

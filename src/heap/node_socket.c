@@ -13,7 +13,7 @@
 #include "base/wait.h"
 #include "bootstrap/star.h"
 
-enum { TICK_MILLISECONDS = 100, SILENT_STRANGERS = 64 };
+enum { TICK_MILLISECONDS = 100, IDLE_CONNECTIONS = 64 };
 
 struct request {
     uint64_t secret[2];
@@ -23,8 +23,8 @@ struct request {
 struct server {
     const struct gsh_handover *handover;
     bool *served;
-    int awaited;            /* the first taker not yet served */
-    struct pollfd *watched; /* the listener, then the connections that have not spoken yet */
+    int awaited;            /* the first receiver not yet served */
+    struct pollfd *watched; /* the listener, then the connections that have sent no request yet */
     size_t watched_count, capacity;
 };
 
@@ -87,23 +87,23 @@ static struct cmsghdr *prepare(struct fd_message *message, size_t bytes)
     return (struct cmsghdr *)message->control;
 }
 
-static void give(const struct gsh_handover *handover, int connection, int pe)
+static void send_fds(const struct gsh_handover *handover, int connection, int pe)
 {
     struct fd_message message;
     size_t bytes = (size_t)handover->count * sizeof(int);
     struct cmsghdr *rights = prepare(&message, bytes);
     *rights = (struct cmsghdr){
         .cmsg_len = CMSG_LEN(bytes), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-    memcpy(CMSG_DATA(rights), handover->given, bytes);
+    memcpy(CMSG_DATA(rights), handover->sent, bytes);
     ssize_t sent = TEMP_FAILURE_RETRY(sendmsg(connection, &message.header, MSG_NOSIGNAL));
     if (sent < 0 && errno == EPIPE)
         gsh_error_fatal(handover->call, "cannot share memory with PE %d: it has ended", pe);
     require(handover->call, "pass a descriptor", (int)sent);
 }
 
-static void take(const struct gsh_handover *handover, int connection, int giver)
+static void receive_fds(const struct gsh_handover *handover, int connection, int sender)
 {
-    int pe = (int)handover->givers[giver].pe;
+    int pe = (int)handover->senders[sender].pe;
     struct pollfd watched = {.fd = connection, .events = POLLIN};
     for (struct gsh_wait wait = {.spins = UINT32_MAX}; poll(&watched, 1, TICK_MILLISECONDS) <= 0;)
         if (gsh_wait_pause(&wait))
@@ -116,25 +116,25 @@ static void take(const struct gsh_handover *handover, int connection, int giver)
     if (received != 1 || rights->cmsg_len != CMSG_LEN(bytes))
         gsh_error_fatal(handover->call, "got no descriptor from PE %d: %s", pe,
                         received == 1 ? "too many open files; raise ulimit -n" : "it has ended");
-    memcpy(handover->taken + (size_t)giver * (size_t)handover->count, CMSG_DATA(rights), bytes);
+    memcpy(handover->received + (size_t)sender * (size_t)handover->count, CMSG_DATA(rights), bytes);
 }
 
-static void mark_served(struct server *server, int taker)
+static void mark_served(struct server *server, int receiver)
 {
-    server->served[taker] = true;
-    while (server->awaited < server->handover->taker_count && server->served[server->awaited])
+    server->served[receiver] = true;
+    while (server->awaited < server->handover->receiver_count && server->served[server->awaited])
         server->awaited++;
 }
 
-static int find_taker(const struct gsh_handover *handover, int64_t pe)
+static int find_receiver(const struct gsh_handover *handover, int64_t pe)
 {
-    for (int taker = 0; taker < handover->taker_count; taker++)
-        if (handover->takers[taker] == pe)
-            return taker;
+    for (int receiver = 0; receiver < handover->receiver_count; receiver++)
+        if (handover->receivers[receiver] == pe)
+            return receiver;
     return -1;
 }
 
-/* False if the connection has not spoken yet. */
+/* False if the connection has sent no request yet. */
 static bool answer(struct server *server, int connection)
 {
     const struct gsh_handover *handover = server->handover;
@@ -144,10 +144,10 @@ static bool answer(struct server *server, int connection)
         return false;
     bool known =
         got == sizeof request && gsh_star_same_secret(request.secret, handover->me->secret);
-    int taker = known ? find_taker(handover, request.pe) : -1;
-    if (taker >= 0) {
-        give(handover, connection, handover->takers[taker]);
-        mark_served(server, taker);
+    int receiver = known ? find_receiver(handover, request.pe) : -1;
+    if (receiver >= 0) {
+        send_fds(handover, connection, handover->receivers[receiver]);
+        mark_served(server, receiver);
     }
     return true;
 }
@@ -175,7 +175,7 @@ static void accept_one(struct server *server)
     server->watched[server->watched_count++] = (struct pollfd){connection, POLLIN, 0};
 }
 
-/* Waits for no one connection, so a stranger that says nothing delays no one. */
+/* Never blocks on one connection, so another process's idle connection delays nobody. */
 static void serve(struct server *server, int milliseconds)
 {
     if (poll(server->watched, server->watched_count, milliseconds) <= 0)
@@ -187,24 +187,24 @@ static void serve(struct server *server, int milliseconds)
         accept_one(server);
 }
 
-static int ask(struct server *server, const struct gsh_contact *giver)
+static int send_request(struct server *server, const struct gsh_contact *sender)
 {
     const struct gsh_handover *handover = server->handover;
     struct sockaddr_un address;
-    socklen_t length = gsh_socket_address(giver, SOCK_SEQPACKET, &address);
+    socklen_t length = gsh_socket_address(sender, SOCK_SEQPACKET, &address);
     int connection = new_socket(handover->call, SOCK_SEQPACKET), result;
     /* Its backlog is full, perhaps because it waits for room in ours. */
     for (struct gsh_wait wait = {.spins = UINT32_MAX};
          (result = connect(connection, (struct sockaddr *)&address, length)) < 0 && errno == EAGAIN;
          serve(server, 1))
         if (gsh_wait_pause(&wait))
-            gsh_wait_report(handover->call, "PE %d to accept a connection", (int)giver->pe);
-    struct request request = {{giver->secret[0], giver->secret[1]}, handover->me->pe};
+            gsh_wait_report(handover->call, "PE %d to accept a connection", (int)sender->pe);
+    struct request request = {{sender->secret[0], sender->secret[1]}, handover->me->pe};
     if (result < 0 || !gsh_star_is_same_user(connection) ||
         TEMP_FAILURE_RETRY(send(connection, &request, sizeof request, MSG_NOSIGNAL)) < 0)
         gsh_error_fatal(handover->call,
                         "cannot reach PE %d on this node: it has ended, or is another user's",
-                        (int)giver->pe);
+                        (int)sender->pe);
     return connection;
 }
 
@@ -212,43 +212,46 @@ static void serve_all(struct server *server)
 {
     const struct gsh_handover *handover = server->handover;
     struct gsh_wait wait = {.spins = UINT32_MAX};
-    while (server->awaited < handover->taker_count) {
+    while (server->awaited < handover->receiver_count) {
         int awaited = server->awaited;
         uint64_t start = gsh_wait_now();
         /* Not pausing after each connection keeps a large node's start quick. */
-        while (server->awaited < handover->taker_count &&
+        while (server->awaited < handover->receiver_count &&
                gsh_wait_now() - start < TICK_MILLISECONDS * GSH_MILLISECOND)
             serve(server, TICK_MILLISECONDS);
         if (server->awaited == awaited && gsh_wait_pause(&wait))
             gsh_wait_report(handover->call, "PE %d to ask for shared memory",
-                            handover->takers[awaited]);
+                            handover->receivers[awaited]);
     }
 }
 
-/* A request waits in the giver's backlog, so all can ask, then all serve, then all take. */
+/* Every PE connects to its senders, then serves its receivers, then reads its replies. That cannot
+ * deadlock, since requests wait in the listener's backlog and replies in the socket. */
 void gsh_socket_hand_over(const struct gsh_handover *handover)
 {
     struct server server = {.handover = handover,
-                            .served = gsh_xcalloc((size_t)handover->taker_count, sizeof(bool)),
+                            .served = gsh_xcalloc((size_t)handover->receiver_count, sizeof(bool)),
                             .watched_count = 1,
-                            .capacity = (size_t)handover->taker_count + SILENT_STRANGERS};
+                            .capacity = (size_t)handover->receiver_count + IDLE_CONNECTIONS};
     server.watched = gsh_xcalloc(server.capacity, sizeof *server.watched);
-    server.watched[0] = (struct pollfd){handover->taker_count ? handover->listener : -1, POLLIN, 0};
-    int myself = find_taker(handover, handover->me->pe);
+    server.watched[0] =
+        (struct pollfd){handover->receiver_count ? handover->listener : -1, POLLIN, 0};
+    int myself = find_receiver(handover, handover->me->pe);
     if (myself >= 0)
         mark_served(&server, myself);
 
-    int *connections = gsh_xcalloc((size_t)handover->giver_count, sizeof *connections);
-    for (int i = 0; i < handover->giver_count; i++)
-        connections[i] =
-            handover->givers[i].pe == handover->me->pe ? -1 : ask(&server, &handover->givers[i]);
+    int *connections = gsh_xcalloc((size_t)handover->sender_count, sizeof *connections);
+    for (int i = 0; i < handover->sender_count; i++)
+        connections[i] = handover->senders[i].pe == handover->me->pe
+                             ? -1
+                             : send_request(&server, &handover->senders[i]);
     serve_all(&server);
     while (server.watched_count > 1)
         drop(&server, server.watched_count - 1);
-    for (int i = 0; i < handover->giver_count; i++) {
+    for (int i = 0; i < handover->sender_count; i++) {
         if (connections[i] < 0)
             continue;
-        take(handover, connections[i], i);
+        receive_fds(handover, connections[i], i);
         close(connections[i]);
     }
     free(connections);

@@ -1,6 +1,6 @@
-/* Passes descriptors between processes of one machine. A giver hands them only to a process of
- * its own user that knows its secret. Sockets have abstract names, so a killed job leaves nothing
- * behind. Failures end the job. */
+/* Passes descriptors between processes of one machine, by SCM_RIGHTS. A receiver connects and
+ * presents the sender's secret, and is served only if it runs as the same user. Sockets have
+ * abstract names, so a killed job leaves nothing behind. Failures end the job. */
 #ifndef GSH_HEAP_NODE_SOCKET_H
 #define GSH_HEAP_NODE_SOCKET_H
 
@@ -14,7 +14,7 @@ enum { GSH_SOCKET_MAX_FDS = 3 };
 struct gsh_contact {
     int64_t pe;
     uint64_t name;      /* of its sockets; anyone on the machine can list it */
-    uint64_t secret[2]; /* the price of its descriptors; only the job sees it */
+    uint64_t secret[2]; /* that a receiver must present; only the job sees it */
 };
 
 struct gsh_contact gsh_socket_new_contact(const char *call, int pe);
@@ -27,17 +27,17 @@ int gsh_socket_bind(const char *call, const struct gsh_contact *contact, int typ
 struct gsh_handover {
     const char *call;
     const struct gsh_contact *me;
-    int count; /* of descriptors from each giver */
+    int count; /* of descriptors from each sender */
 
-    /* What this PE gives, and to whom: ascending PEs, which may include this one. */
+    /* What this PE sends, and to whom: ascending PEs, which may include this one. */
     int listener;
-    const int *given, *takers;
-    int taker_count;
+    const int *sent, *receivers;
+    int receiver_count;
 
-    /* Whom it takes from, which may include this PE. Giver i's go to taken[i * count]. */
-    const struct gsh_contact *givers;
-    int giver_count;
-    int *taken;
+    /* Whom it receives from, which may include this PE. Sender i's go to received[i * count]. */
+    const struct gsh_contact *senders;
+    int sender_count;
+    int *received;
 };
 
 void gsh_socket_hand_over(const struct gsh_handover *handover);

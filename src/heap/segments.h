@@ -36,7 +36,7 @@ extern GSH_HIDDEN struct gsh_symmetric {
     bool finalized;
 } gsh_symmetric;
 
-/* A range in symmetric memory. */
+/* A symmetric address, in a form that means the same on every PE. */
 struct gsh_place {
     enum gsh_segment_id segment;
     size_t offset;
@@ -95,7 +95,7 @@ static inline char *gsh_place_cpu_view(struct gsh_place place, int pe)
 }
 
 void gsh_segments_open(int me, int n_pes);
-/* Once the host heap and the globals have their bases. */
+/* Sets `lower` and `upper`. Call once the host heap and the globals have their bases. */
 void gsh_segments_sort(void);
 void gsh_segments_close(void);
 
@@ -107,16 +107,5 @@ bool gsh_segments_constant(const void *address, size_t bytes);
 /* True for any memory that the CPU must not touch. Only for an address that is neither symmetric
  * nor on the stack does it ask CUDA. */
 bool gsh_is_gpu_memory(const void *address);
-
-/* The checks return 0, or print the cause and return a status. `name` is the argument's. */
-int gsh_check_initialized(const char *call);
-int gsh_check_pe(const char *call, int pe);
-int gsh_check_symmetric(const char *call, const char *name, const void *address, size_t bytes,
-                        struct gsh_place *place);
-/* As symmetric, but const globals pass too. */
-int gsh_check_readable(const char *call, const char *name, const void *address, size_t bytes);
-int gsh_check_local(const char *call, const char *name, const void *address);
-/* As local. Under GSHMEM_CHECK, one in a heap must also stay within its allocation. */
-int gsh_check_buffer(const char *call, const char *name, const void *address, size_t bytes);
 
 #endif

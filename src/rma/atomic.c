@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/stats.h"
 #include "base/trace.h"
+#include "heap/checks.h"
 
 void gsh_rma_update(const char *call, struct gsh_place place, struct gsh_word_op action,
                     void *result, gsh_route route, enum gsh_urgency urgency)

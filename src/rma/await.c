@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/trace.h"
+#include "heap/checks.h"
 #include "rma/atomic.h"
 
 struct condition {

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/wait.h"
+#include "heap/checks.h"
 #include "heap/control.h"
 #include "rma/transfer.h"
 

@@ -4,6 +4,7 @@
 #include "base/wait.h"
 #include "gpu/kernel_errors.h"
 #include "gpu/kernel_notes.h"
+#include "heap/checks.h"
 #include "transport/origin.h"
 #include "transport/target.h"
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "heap/checks.h"
 #include "rma/atomic.h"
 #include "rma/stream_engines.h"
 

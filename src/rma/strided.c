@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/stats.h"
+#include "heap/checks.h"
 #include "rma/staging.h"
 #include "rma/transfer.h"
 

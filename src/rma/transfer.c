@@ -4,6 +4,7 @@
 #include "base/stats.h"
 #include "base/trace.h"
 #include "base/wait.h"
+#include "heap/checks.h"
 #include "rma/staging.h"
 #include "transport/gpudirect.h"
 

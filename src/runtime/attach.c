@@ -13,6 +13,7 @@
 #include "gpu/inbox.h"
 #include "gpu/modules.h"
 #include "gpu/stream_counters.h"
+#include "heap/checks.h"
 #include "heap/control.h"
 #include "heap/gpu_segment.h"
 #include "heap/node.h"
@@ -204,9 +205,9 @@ bool gsh_attach(const char *call)
     }
     if (finds_gpu(call)) {
         gsh_gpu_attach(call, gsh_bootstrap_open(call)->local_rank);
-        memcpy(gsh_notices_of(gsh_symmetric.me)->gpu_uuid, gsh_gpu->info.uuid,
+        memcpy(gsh_pe_info_of(gsh_symmetric.me)->gpu_uuid, gsh_gpu->info.uuid,
                sizeof gsh_gpu->info.uuid);
-        gsh_notices_of(gsh_symmetric.me)->gpu_has_multicast = gsh_gpu->info.multicast;
+        gsh_pe_info_of(gsh_symmetric.me)->gpu_has_multicast = gsh_gpu->info.multicast;
     }
     struct gsh_collective world = gsh_coll_team(call, GSHMEM_TEAM_WORLD);
     size_t end = compare_gpus(&world);

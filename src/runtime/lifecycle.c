@@ -13,6 +13,7 @@
 #include "coll/start_up.h"
 #include "coll/sync.h"
 #include "coll/team.h"
+#include "heap/checks.h"
 #include "heap/host_segments.h"
 #include "runtime/attach.h"
 #include "runtime/memory.h"

@@ -10,6 +10,7 @@
 #include "coll/team.h"
 #include "heap/allocator.h"
 #include "heap/blocks.h"
+#include "heap/checks.h"
 #include "heap/gpu_segment.h"
 #include "heap/host_segments.h"
 #include "rma/transfer.h"

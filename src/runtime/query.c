@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "coll/gpu_teams.h"
 #include "coll/team.h"
+#include "heap/checks.h"
 #include "heap/multicast.h"
 
 int gsh_query_my_pe(const char *call)

@@ -12,9 +12,9 @@
 
 #define ADVICE "all PEs must allocate and free alike, and in the same order"
 
-/* The words of gsh_notices.request. */
+/* The words of gsh_pe_info.request. */
 enum { SERIAL, ACTION, SEGMENT, OFFSET, BYTES, ALIGNMENT, WORDS };
-_Static_assert((int)WORDS == GSH_NOTICE_REQUEST_WORDS, "the notice must hold a request");
+_Static_assert((int)WORDS == GSH_REQUEST_WORDS, "gsh_pe_info must hold a request");
 
 /* Each step is a bijection, so requests that differ in one word never share a digest. */
 static uint64_t digest(const uint64_t *words)
@@ -46,10 +46,10 @@ static void describe(const uint64_t *words, char *text, size_t size)
 _Noreturn static void explain_difference(const char *call, const uint64_t *mine)
 {
     int pe = (gsh_symmetric.me + gsh_symmetric.n_pes - 1) % gsh_symmetric.n_pes;
-    struct gsh_place notice = {GSH_SEGMENT_CONTROL,
-                               GSH_CONTROL_NOTICES + offsetof(struct gsh_notices, request)};
+    struct gsh_place record = {GSH_SEGMENT_CONTROL,
+                               GSH_CONTROL_PE_INFO + offsetof(struct gsh_pe_info, request)};
     uint64_t theirs[WORDS];
-    gsh_remote_get(call, theirs, notice, sizeof theirs, pe, GSH_BLOCKING);
+    gsh_remote_get(call, theirs, record, sizeof theirs, pe, GSH_BLOCKING);
     if (theirs[SERIAL] != mine[SERIAL])
         gsh_error_fatal(call, "PE %d is in another collective call; " ADVICE, pe);
     if (memcmp(theirs, mine, sizeof theirs) != 0) {
@@ -65,7 +65,7 @@ _Noreturn static void explain_difference(const char *call, const uint64_t *mine)
 
 void gsh_request_agree(const char *call, struct gsh_request request)
 {
-    uint64_t *words = gsh_notices_of(gsh_symmetric.me)->request;
+    uint64_t *words = gsh_pe_info_of(gsh_symmetric.me)->request;
     words[SERIAL]++;
     words[ACTION] = request.action;
     words[SEGMENT] = request.place.segment;

@@ -7,13 +7,13 @@
 
 enum { NOBODY = 65534, ASKERS = 100 };
 
-static struct gsh_contact giver;
+static struct gsh_contact sender;
 static int listener, connected[2];
 
-static void open_giver(void)
+static void open_sender(void)
 {
-    giver = gsh_socket_new_contact("test", 0);
-    listener = gsh_socket_bind("test", &giver, SOCK_SEQPACKET);
+    sender = gsh_socket_new_contact("test", 0);
+    listener = gsh_socket_bind("test", &sender, SOCK_SEQPACKET);
 }
 
 static void take_as_member(int pe)
@@ -23,9 +23,9 @@ static void take_as_member(int pe)
     gsh_socket_hand_over(&(struct gsh_handover){.call = "test",
                                                 .me = &member,
                                                 .count = 1,
-                                                .givers = &giver,
-                                                .giver_count = 1,
-                                                .taken = &fd});
+                                                .senders = &sender,
+                                                .sender_count = 1,
+                                                .received = &fd});
     char content = 0;
     CHECK_EQ(pread(fd, &content, 1, 0), 1);
     CHECK_EQ(content, 'x');
@@ -37,25 +37,25 @@ static void give_to_member(void)
     CHECK_EQ(write(fd, "x", 1), 1);
     pid_t member = spawn(take_as_member, 1);
     gsh_socket_hand_over(&(struct gsh_handover){.call = "test",
-                                                .me = &giver,
+                                                .me = &sender,
                                                 .count = 1,
                                                 .listener = listener,
-                                                .given = &fd,
-                                                .takers = (int[]){0, 1},
-                                                .taker_count = 2});
+                                                .sent = &fd,
+                                                .receivers = (int[]){0, 1},
+                                                .receiver_count = 2});
     CHECK_EQ(status_of(member), 0);
     close(fd);
     close(listener);
 }
 
-static int ask(uint64_t wrong_bits, uint64_t pe, size_t bytes)
+static int send_request(uint64_t wrong_bits, uint64_t pe, size_t bytes)
 {
     struct sockaddr_un address;
-    socklen_t length = gsh_socket_address(&giver, SOCK_SEQPACKET, &address);
+    socklen_t length = gsh_socket_address(&sender, SOCK_SEQPACKET, &address);
     int connection = socket(AF_UNIX, SOCK_SEQPACKET, 0);
     CHECK(connection >= 0);
     CHECK_EQ(connect(connection, (struct sockaddr *)&address, length), 0);
-    uint64_t request[4] = {giver.secret[0], giver.secret[1] ^ wrong_bits, pe};
+    uint64_t request[4] = {sender.secret[0], sender.secret[1] ^ wrong_bits, pe};
     CHECK(bytes == 0 || write(connection, request, bytes) == (ssize_t)bytes);
     return connection;
 }
@@ -71,13 +71,13 @@ static void check_gets_nothing(int connection)
 TEST(only_a_member_with_the_secret_is_served)
 {
     int askers[ASKERS];
-    open_giver();
-    askers[0] = ask(1, 1, 24);
-    askers[1] = ask(0, 2, 24);
-    askers[2] = ask(0, 1, 16);
-    askers[3] = ask(0, 1, 32);
+    open_sender();
+    askers[0] = send_request(1, 1, 24);
+    askers[1] = send_request(0, 2, 24);
+    askers[2] = send_request(0, 1, 16);
+    askers[3] = send_request(0, 1, 32);
     for (int i = 4; i < ASKERS; i++)
-        askers[i] = ask(0, 1, 0);
+        askers[i] = send_request(0, 1, 0);
     give_to_member();
     for (int i = 0; i < ASKERS; i++)
         check_gets_nothing(askers[i]);
@@ -87,7 +87,7 @@ static void ask_as_another_user(int unused)
 {
     (void)unused;
     bool changed = setuid(NOBODY) == 0;
-    int connection = changed ? ask(0, 1, 24) : -1;
+    int connection = changed ? send_request(0, 1, 24) : -1;
     CHECK_EQ(write(connected[1], &changed, 1), 1);
     if (changed)
         check_gets_nothing(connection);
@@ -97,7 +97,7 @@ static void ask_as_another_user(int unused)
 TEST(another_user_gets_nothing_for_the_secret)
 {
     bool changed = false;
-    open_giver();
+    open_sender();
     CHECK_EQ(pipe(connected), 0);
     pid_t stranger = spawn(ask_as_another_user, 0);
     CHECK_EQ(read(connected[0], &changed, 1), 1);
