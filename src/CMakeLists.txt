@@ -26,8 +26,8 @@ add_library(gshmem SHARED
   base/copy.c base/cpu.c base/error.c base/module.c base/rows.c base/settings.c base/stats.c
   base/thread.c base/trace.c base/wait.c
   # bootstrap
-  bootstrap/bootstrap.c bootstrap/dial.c bootstrap/hub.c bootstrap/hub_job.c bootstrap/interface.c
-  bootstrap/star.c bootstrap/member.c bootstrap/pmix.c bootstrap/watchdog.c
+  bootstrap/bootstrap.c bootstrap/id_address.c bootstrap/id_client.c bootstrap/id_job.c
+  bootstrap/id_server.c bootstrap/id_wire.c bootstrap/pmix.c bootstrap/watchdog.c
   # heap
   heap/allocator.c heap/blocks.c heap/checks.c heap/globals.c heap/globals_fork.c heap/globals_share.c
   heap/gpu_segment.c heap/host_segments.c heap/memory_limits.c heap/multicast.c heap/node.c
@@ -48,8 +48,8 @@ add_library(gshmem SHARED
   coll/provider.c coll/quick.c coll/reduce.c coll/reduce_ring.c coll/rooted.c
   coll/scan.c coll/schedule.c coll/short_floats.c coll/small.c coll/start_up.c coll/sync.c coll/team.c coll/workspace.c
   # runtime
-  runtime/attach.c runtime/lifecycle.c runtime/memory.c runtime/query.c
-  runtime/multicast.c runtime/report.c runtime/requests.c)
+  runtime/agreement.c runtime/attach.c runtime/heaps.c runtime/lifecycle.c runtime/memory.c
+  runtime/multicast.c runtime/query.c runtime/report.c runtime/shutdown.c)
 add_library(gshmem::gshmem ALIAS gshmem)
 add_library(gshmem_ucx MODULE transport/ucx/module.c)
 add_dependencies(gshmem gshmem_api gshmem_ucx)

@@ -23,6 +23,7 @@
 #include "runtime/lifecycle.h"
 #include "runtime/memory.h"
 #include "runtime/query.h"
+#include "runtime/shutdown.h"
 
 /* For a body that many routines share. GCC would copy it for each constant argument. */
 #if __has_attribute(noclone)

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 
-pthread_t gsh_thread_start(const char *name, void *(*body)(void *))
+pthread_t gsh_thread_start(const char *name, void *(*body)(void *), void *argument)
 {
     sigset_t blocked, saved;
     sigfillset(&blocked);
@@ -14,7 +14,7 @@ pthread_t gsh_thread_start(const char *name, void *(*body)(void *))
     sigdelset(&blocked, SIGBUS);
     pthread_sigmask(SIG_SETMASK, &blocked, &saved);
     pthread_t thread;
-    int error = pthread_create(&thread, NULL, body, NULL);
+    int error = pthread_create(&thread, NULL, body, argument);
     pthread_sigmask(SIG_SETMASK, &saved, NULL);
     if (error != 0)
         gsh_error_fatal(NULL, "cannot start the thread %s: %s; check ulimit -u and ulimit -v", name,

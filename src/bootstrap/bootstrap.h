@@ -1,18 +1,11 @@
-/* Who is in the job, and the exchange of start-up keys: through a launcher's PMIx, or through the
- * process that made a unique id. A process with neither is a job of one PE.
+/* Bootstrap: learning who is in the job, and exchanging addresses before any transport works.
+ * There are two methods: a launcher's PMIx (pmix.c), and a unique id as in NCCL (id_wire.h).
+ * A process with neither is a job of one PE.
  * Calls that return a status print its cause. Other failures end the job. */
 #ifndef GSH_BOOTSTRAP_BOOTSTRAP_H
 #define GSH_BOOTSTRAP_BOOTSTRAP_H
 
-#include <gshmem/common.h>
-
-#include "base/compiler.h"
-
-struct gsh_job {
-    int me, n_pes;
-    int local_rank, local_count;
-    const int *local_pes; /* the PEs on this machine, ascending */
-};
+#include "bootstrap/method.h"
 
 /* The PE that a launcher has made this process, before connecting to it; 0 without one. */
 int gsh_bootstrap_launched_pe(void);
@@ -34,7 +27,7 @@ void gsh_bootstrap_leave(void);
 /* Tells the job that this process ends in good order. */
 void gsh_bootstrap_close(void);
 
-/* Collective. Publishes this PE's bytes, and returns the number to look them up by. */
+/* Collective. Publishes this PE's bytes, and returns the round to look them up by. */
 int gsh_bootstrap_allgather(const char *call, const void *data, size_t bytes);
 
 /* Returns a copy, to be freed, of what a PE published. Any thread may call it. */
@@ -44,6 +37,7 @@ void *gsh_bootstrap_lookup(int round, int pe, size_t *bytes);
  * PE is in here or in an allgather, so only start-up and shutdown use them. */
 void gsh_bootstrap_barrier(const char *call);
 
+/* Asks for every PE to be ended with the status. It may return. */
 void gsh_bootstrap_abort(int status);
 
 #endif

@@ -1,4 +1,5 @@
-/* The bootstrap on PMIx. */
+/* The bootstrap method for launchers. An allgather is PMIx's usual exchange: put a key, commit, and
+ * fence with data collection, after which a lookup is local. Each round has its own key. */
 #include <errno.h>
 #include <pmix.h>
 #include <stdio.h>
@@ -14,7 +15,8 @@
 
 static struct gsh_job job;
 static pmix_proc_t self;
-static pid_t connected; /* the process that is; a child of fork is not */
+static pid_t connected; /* the process that called PMIx_Init, as opposed to a forked child */
+static int rounds;
 
 static void require(const char *call, const char *function, pmix_status_t status)
 {
@@ -82,22 +84,9 @@ static void refuse_other_launchers(const char *call)
 void __lsan_disable(void) __attribute__((weak, visibility("default")));
 void __lsan_enable(void) __attribute__((weak, visibility("default")));
 
-/* PMIx_Init leaks a few bytes, for which LeakSanitizer would fail the user's program. */
-static pmix_status_t connect_to_launcher(const char *call)
+static void connect_to_launcher(const char *call)
 {
-    gsh_watchdog_start(call, "the launcher to answer");
-    if (__lsan_disable)
-        __lsan_disable();
-    pmix_status_t status = PMIx_Init(&self, NULL, 0);
-    if (__lsan_enable)
-        __lsan_enable();
-    gsh_watchdog_stop();
-    return status;
-}
-
-/* Without a few descriptors, PMIx's event library ends the process itself. */
-static void require_descriptors(const char *call)
-{
+    /* Without a few descriptors, PMIx's event library would end the process itself. */
     int fds[8];
     for (size_t i = 0; i < GSH_COUNT_OF(fds); i++)
         if ((fds[i] = eventfd(0, EFD_CLOEXEC)) < 0)
@@ -105,6 +94,21 @@ static void require_descriptors(const char *call)
                             strerror(errno));
     for (size_t i = 0; i < GSH_COUNT_OF(fds); i++)
         close(fds[i]);
+
+    gsh_watchdog_start(call, "the launcher to answer");
+    /* PMIx_Init leaks a few bytes, for which LeakSanitizer would fail the user's program. */
+    if (__lsan_disable)
+        __lsan_disable();
+    pmix_status_t status = PMIx_Init(&self, NULL, 0);
+    if (__lsan_enable)
+        __lsan_enable();
+    gsh_watchdog_stop();
+    if (status != PMIX_SUCCESS)
+        gsh_error_fatal(call,
+                        "PMIx_Init failed with %s; the launcher may have ended, or ulimit -v or "
+                        "-u leaves no room for a thread",
+                        PMIx_Error_string(status));
+    connected = getpid();
 }
 
 static void read_job(const char *call)
@@ -114,14 +118,7 @@ static void read_job(const char *call)
         job = (struct gsh_job){.n_pes = 1, .local_count = 1, .local_pes = &job.me};
         return;
     }
-    require_descriptors(call);
-    pmix_status_t status = connect_to_launcher(call);
-    if (status != PMIX_SUCCESS)
-        gsh_error_fatal(call,
-                        "PMIx_Init failed with %s; the launcher may have ended, or ulimit -v or "
-                        "-u leaves no room for a thread",
-                        PMIx_Error_string(status));
-    connected = getpid();
+    connect_to_launcher(call);
     job.me = (int)self.rank;
     pmix_value_t *value;
     require(call, "PMIx_Get(job size)", get(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE, NULL, &value));
@@ -137,135 +134,106 @@ static void disconnect(void)
     connected = 0;
 }
 
-static void name_round(pmix_key_t key, int round)
-{
-    snprintf(key, sizeof(pmix_key_t), "gshmem.%d", round);
-}
-
-/* Of a request that PMIx completes on its own thread. */
-struct outcome {
+/* A request that PMIx completes on its own thread. */
+struct request {
+    pmix_proc_t process;
+    pmix_key_t key;
     sem_t done;
     pmix_status_t status;
 };
 
+static struct request *new_request(int round, int pe)
+{
+    struct request *request = gsh_xcalloc(1, sizeof *request);
+    request->process = self;
+    request->process.rank = (pmix_rank_t)pe;
+    snprintf(request->key, sizeof request->key, "gshmem.%d", round);
+    sem_init(&request->done, 0, 0);
+    return request;
+}
+
 static void on_done(pmix_status_t status, void *argument)
 {
-    struct outcome *outcome = argument;
-    outcome->status = status;
-    sem_post(&outcome->done);
+    struct request *request = argument;
+    request->status = status;
+    sem_post(&request->done);
 }
 
-static void on_answer(pmix_status_t status, pmix_value_t *value, void *outcome)
+static void on_value(pmix_status_t status, pmix_value_t *value, void *request)
 {
     (void)value;
-    on_done(status, outcome);
+    on_done(status, request);
 }
 
-struct inquiry {
-    pmix_proc_t process;
-    pmix_key_t key;
-    struct outcome outcome;
-};
-
-/* The deadline is ours, because launchers ignore PMIX_TIMEOUT for a PE on another node. */
-static pmix_status_t await_key(int pe, const char *key, uint64_t nanoseconds)
+/* Has PMIx fetch a key. The deadline is ours, because launchers ignore PMIX_TIMEOUT for a PE on
+ * another node. After PMIX_ERR_TIMEOUT the request must not be freed: PMIx may yet complete it. */
+static pmix_status_t fetch(struct request *request, uint64_t nanoseconds)
 {
-    struct inquiry *inquiry = gsh_xcalloc(1, sizeof *inquiry);
-    inquiry->process = self;
-    inquiry->process.rank = (pmix_rank_t)pe;
-    snprintf(inquiry->key, sizeof inquiry->key, "%s", key);
-    sem_init(&inquiry->outcome.done, 0, 0);
-    pmix_status_t status =
-        PMIx_Get_nb(&inquiry->process, inquiry->key, NULL, 0, on_answer, &inquiry->outcome);
-    if (status == PMIX_SUCCESS) {
-        if (!gsh_semaphore_await(&inquiry->outcome.done, nanoseconds))
-            return PMIX_ERR_TIMEOUT; /* PMIx keeps the inquiry, and may yet answer it. */
-        status = inquiry->outcome.status;
-    }
-    sem_destroy(&inquiry->outcome.done);
-    free(inquiry);
+    pmix_status_t status = PMIx_Get_nb(&request->process, request->key, NULL, 0, on_value, request);
+    if (status == PMIX_SUCCESS)
+        return gsh_semaphore_await(&request->done, nanoseconds) ? request->status
+                                                                : PMIX_ERR_TIMEOUT;
     return status == PMIX_OPERATION_SUCCEEDED ? PMIX_SUCCESS : status;
 }
 
-/* Asks for each PE's key in turn, and names the first few that do not answer. */
-static void report_absent(const char *call, const char *key)
+/* Names the first few PEs that have not published this round's key. */
+static void report_absent(const char *call)
 {
     enum { NAMED = 4 };
     char names[80] = "";
     int absent = 0;
-    for (int pe = 0; key && pe < job.n_pes && absent < NAMED; pe++) {
-        if (pe == job.me || await_key(pe, key, GSH_SECOND) == PMIX_SUCCESS)
-            continue;
+    for (int pe = 0; pe < job.n_pes && absent < NAMED; pe++) {
+        struct request *request = new_request(rounds, pe);
         size_t used = strlen(names);
-        snprintf(names + used, sizeof names - used, "%sPE %d", absent++ ? ", " : "", pe);
+        if (pe == job.me || fetch(request, GSH_SECOND) == PMIX_SUCCESS)
+            free(request);
+        else
+            snprintf(names + used, sizeof names - used, "%sPE %d", absent++ ? ", " : "", pe);
     }
     gsh_wait_report(call, "%s%s to arrive", absent ? names : "the other PEs",
                     absent == NAMED ? " and maybe more" : "");
 }
 
-static void run_fence(const char *call, const char *key)
+static int fence(const char *call, const void *data, size_t bytes)
 {
-    struct outcome fence = {.status = PMIX_SUCCESS};
-    sem_init(&fence.done, 0, 0);
-    bool collect = key != NULL;
+    bool collect = data != NULL;
+    rounds += collect;
+    struct request *request = new_request(rounds, job.me);
+    if (collect) {
+        pmix_value_t value = {.type = PMIX_BYTE_OBJECT, .data.bo = {(char *)data, bytes}};
+        require(call, "PMIx_Put", PMIx_Put(PMIX_GLOBAL, request->key, &value));
+        require(call, "PMIx_Commit", PMIx_Commit());
+    }
     pmix_info_t option;
     PMIX_INFO_LOAD(&option, PMIX_COLLECT_DATA, &collect, PMIX_BOOL);
-    pmix_status_t status = PMIx_Fence_nb(NULL, 0, &option, 1, on_done, &fence);
-    if (status == PMIX_OPERATION_SUCCEEDED)
-        return;
-    require(call, "PMIx_Fence", status);
-    if (collect) {
-        for (bool told = false; !gsh_semaphore_await(&fence.done, gsh_wait_timeout()); told = true)
-            if (!told)
-                report_absent(call, key);
-    } else {
-        /* At shutdown, peers still need the progress that pausing makes. */
-        for (struct gsh_wait wait = {0}; sem_trywait(&fence.done) != 0;)
-            if (gsh_wait_pause(&wait))
-                report_absent(call, key);
+    pmix_status_t status = PMIx_Fence_nb(NULL, 0, &option, 1, on_done, request);
+    if (status != PMIX_OPERATION_SUCCEEDED) {
+        require(call, "PMIx_Fence", status);
+        gsh_semaphore_wait(&request->done, !collect, report_absent, call);
+        require(call, "PMIx_Fence", request->status);
     }
-    require(call, "PMIx_Fence", fence.status);
-}
-
-static int allgather(const char *call, const void *data, size_t bytes)
-{
-    static int rounds;
-    pmix_key_t key;
-    name_round(key, ++rounds);
-    pmix_value_t value = {.type = PMIX_BYTE_OBJECT, .data.bo = {(char *)data, bytes}};
-    require(call, "PMIx_Put", PMIx_Put(PMIX_GLOBAL, key, &value));
-    require(call, "PMIx_Commit", PMIx_Commit());
-    run_fence(call, key);
+    free(request);
     return rounds;
 }
 
 static void *lookup(int round, int pe, size_t *bytes)
 {
-    pmix_key_t key;
-    name_round(key, round);
+    struct request *request = new_request(round, pe);
     pmix_value_t *value;
-    bool at_hand = true;
-    pmix_info_t option;
-    PMIX_INFO_LOAD(&option, PMIX_OPTIONAL, &at_hand, PMIX_BOOL);
-    pmix_status_t status = get((pmix_rank_t)pe, key, &option, &value);
-    if (status != PMIX_SUCCESS) {
-        /* A fence can report success although a PE died, so the key may never come. */
-        status = await_key(pe, key, gsh_wait_timeout());
-        if (status == PMIX_SUCCESS)
-            status = get((pmix_rank_t)pe, key, NULL, &value);
-    }
+    pmix_info_t local_only;
+    PMIX_INFO_LOAD(&local_only, PMIX_OPTIONAL, &(bool){true}, PMIX_BOOL);
+    pmix_status_t status = get((pmix_rank_t)pe, request->key, &local_only, &value);
+    /* A fence can report success although a PE died, so a blocking get might never return. */
+    if (status != PMIX_SUCCESS && (status = fetch(request, gsh_wait_timeout())) == PMIX_SUCCESS)
+        status = get((pmix_rank_t)pe, request->key, NULL, &value);
     if (status != PMIX_SUCCESS || value->type != PMIX_BYTE_OBJECT)
         gsh_error_fatal(NULL, "PE %d left no start-up key (%s); it may have ended before init", pe,
                         PMIx_Error_string(status));
     *bytes = value->data.bo.size;
     void *copy = memcpy(gsh_xmalloc(*bytes), value->data.bo.bytes, *bytes);
     release(value);
+    free(request);
     return copy;
-}
-
-static void barrier(const char *call)
-{
-    run_fence(call, NULL);
 }
 
 static void abort_job(int status)
@@ -276,8 +244,7 @@ static void abort_job(int status)
 
 const struct gsh_bootstrap_method *gsh_pmix_open(const char *call)
 {
-    static const struct gsh_bootstrap_method pmix = {&job,    allgather, lookup,
-                                                     barrier, abort_job, disconnect};
+    static const struct gsh_bootstrap_method pmix = {&job, fence, lookup, abort_job, disconnect};
     if (job.n_pes == 0)
         read_job(call);
     gsh_error_set_pe(job.me);

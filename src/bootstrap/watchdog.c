@@ -25,6 +25,18 @@ bool gsh_semaphore_await(sem_t *semaphore, uint64_t nanoseconds)
     return sem_trywait(semaphore) == 0;
 }
 
+void gsh_semaphore_wait(sem_t *semaphore, bool progress, void (*report)(const char *call),
+                        const char *call)
+{
+    struct gsh_wait wait = {0};
+    while (progress && sem_trywait(semaphore) != 0)
+        if (gsh_wait_pause(&wait))
+            report(call);
+    for (int turn = 0; !progress && !gsh_semaphore_await(semaphore, gsh_wait_timeout()); turn++)
+        if (turn == 0)
+            report(call);
+}
+
 static void *watch(void *unused)
 {
     (void)unused;
@@ -38,7 +50,7 @@ void gsh_watchdog_start(const char *call, const char *what)
     watched_call = call;
     awaited = what;
     sem_init(&stopped, 0, 0);
-    thread = gsh_thread_start("gshmem-watchdog", watch);
+    thread = gsh_thread_start("gshmem-watchdog", watch, NULL);
 }
 
 void gsh_watchdog_stop(void)

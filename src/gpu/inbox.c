@@ -79,7 +79,7 @@ void gsh_inbox_open(struct gshmemi_pinned *memory)
     slots_used = slots_collected = next_ticket = announced = 0;
     stopping = false;
     sem_init(&work, 0, 0);
-    launcher = gsh_thread_start("gshmem-inbox", launch_on_demand);
+    launcher = gsh_thread_start("gshmem-inbox", launch_on_demand, NULL);
 }
 
 void gsh_inbox_close(void)

@@ -10,7 +10,7 @@
 
 #include "base/error.h"
 #include "base/settings.h"
-#include "bootstrap/star.h"
+#include "bootstrap/id_wire.h"
 #include "heap/node_socket.h"
 
 /* How the PEs find their node, with one allgather and no all-to-all:
@@ -139,7 +139,7 @@ struct gsh_node_sizes gsh_node_open(const char *call, const struct gsh_job *job,
 {
     struct card mine = {.release = GSHMEM_RELEASE,
                         .contact = gsh_socket_new_contact(call, job->me),
-                        .network_namespace = gsh_star_network(),
+                        .network_namespace = gsh_wire_network_id(),
                         .sizes = offer,
                         .p2p = gsh_settings.p2p};
     gsh_node = (struct gsh_node){.machine_pes = job->local_count};

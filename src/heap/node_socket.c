@@ -11,7 +11,7 @@
 
 #include "base/error.h"
 #include "base/wait.h"
-#include "bootstrap/star.h"
+#include "bootstrap/id_wire.h"
 
 enum { TICK_MILLISECONDS = 100, IDLE_CONNECTIONS = 64 };
 
@@ -143,7 +143,7 @@ static bool answer(struct server *server, int connection)
     if (got < 0 && (errno == EAGAIN || errno == EINTR))
         return false;
     bool known =
-        got == sizeof request && gsh_star_same_secret(request.secret, handover->me->secret);
+        got == sizeof request && gsh_wire_same_secret(request.secret, handover->me->secret);
     int receiver = known ? find_receiver(handover, request.pe) : -1;
     if (receiver >= 0) {
         send_fds(handover, connection, handover->receivers[receiver]);
@@ -166,7 +166,7 @@ static void accept_one(struct server *server)
     if (connection < 0 && (errno == EAGAIN || errno == EINTR || errno == ECONNABORTED))
         return;
     require(server->handover->call, "accept a connection", connection);
-    if (!gsh_star_is_same_user(connection) || answer(server, connection)) {
+    if (!gsh_wire_is_same_user(connection) || answer(server, connection)) {
         close(connection);
         return;
     }
@@ -200,7 +200,7 @@ static int send_request(struct server *server, const struct gsh_contact *sender)
         if (gsh_wait_pause(&wait))
             gsh_wait_report(handover->call, "PE %d to accept a connection", (int)sender->pe);
     struct request request = {{sender->secret[0], sender->secret[1]}, handover->me->pe};
-    if (result < 0 || !gsh_star_is_same_user(connection) ||
+    if (result < 0 || !gsh_wire_is_same_user(connection) ||
         TEMP_FAILURE_RETRY(send(connection, &request, sizeof request, MSG_NOSIGNAL)) < 0)
         gsh_error_fatal(handover->call,
                         "cannot reach PE %d on this node: it has ended, or is another user's",

@@ -10,10 +10,7 @@ bool gsh_attach(const char *call);
 /* What gsh_attach has found or would find, without being collective. */
 bool gsh_attach_has_gpu(const char *call);
 
-/* A size of chunk that suits every PE's GPU. */
-size_t gsh_attach_granularity(void);
-
-/* The progress thread has stopped. */
+/* Once the progress thread has stopped. */
 void gsh_attach_close(const char *call);
 
 /* The names of the device routines, by number. The API's generator defines it. */

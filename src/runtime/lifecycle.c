@@ -1,10 +1,7 @@
 #include "runtime/lifecycle.h"
 
 #include <pthread.h>
-#include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/error.h"
 #include "base/settings.h"
@@ -16,16 +13,14 @@
 #include "heap/checks.h"
 #include "heap/host_segments.h"
 #include "runtime/attach.h"
-#include "runtime/memory.h"
+#include "runtime/heaps.h"
 #include "runtime/report.h"
+#include "runtime/shutdown.h"
 #include "transport/progress.h"
-#include "transport/remote.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static atomic_int open_inits;
-static atomic_bool exiting;
-static pid_t owner; /* a child of fork inherits the exit handler */
 
+/* Globals are symmetric only if all PEs have the same, and a heap ends where the smallest does. */
 static void compare_pes(const char *call)
 {
     enum { GLOBALS, HEAP, QUESTIONS };
@@ -33,13 +28,13 @@ static void compare_pes(const char *call)
     struct gsh_spread answers[QUESTIONS] = {
         [GLOBALS] = gsh_spread_of(gsh_host_segments_globals_fingerprint()),
         [HEAP] =
-            gsh_spread_of(gsh_memory_limit(gsh_symmetric.segments[GSH_SEGMENT_HOST].reserved, 0))};
+            gsh_spread_of(gsh_heap_limit(gsh_symmetric.segments[GSH_SEGMENT_HOST].reserved, 0))};
     gsh_small_compare(&world, answers, QUESTIONS);
     gsh_host_segments_view_globals(answers[GLOBALS].least == answers[GLOBALS].greatest);
-    gsh_memory_open(GSH_SEGMENT_HOST, 0, answers[HEAP].least);
+    gsh_heap_open(GSH_SEGMENT_HOST, 0, answers[HEAP].least, GSH_HEAP_STEP);
 }
 
-/* `pe` is the number to go by in messages until the job confirms it. */
+/* Messages name this process `pe` until the bootstrap gives it a rank. */
 static int prepare(const char *call, int pe)
 {
     gsh_error_set_pe(pe);
@@ -49,9 +44,9 @@ static int prepare(const char *call, int pe)
 static void start(const char *call)
 {
     const struct gsh_job *job = gsh_bootstrap_open(call);
-    if (!owner)
-        gsh_runtime_watch_exit();
-    owner = getpid();
+    if (!gsh_process.owner)
+        gsh_shutdown_watch_exit();
+    gsh_process.owner = getpid();
     if (job->n_pes > GSHMEMI_MAX_PES)
         gsh_error_fatal(call, "a job may have %d PEs, not %d", GSHMEMI_MAX_PES, job->n_pes);
     if (job->me == 0)
@@ -71,23 +66,10 @@ static void start(const char *call)
                     gsh_symmetric.segments[GSH_SEGMENT_HOST].reserved / GSH_MIB);
 }
 
-static void stop_communicating(const char *call)
-{
-    /* At exit, CUDA may have begun to shut down, and its failure means nothing. */
-    if (exiting && gsh_gpu)
-        gsh_gpu->synchronize();
-    else
-        gsh_gpu_await(call);
-    gsh_remote_complete_contexts(call);
-    gsh_coll_part(call);
-    gsh_error_set_abort(NULL);
-    gsh_progress_close(call);
-}
-
 static void release(const char *call)
 {
     gsh_attach_close(call);
-    gsh_memory_close();
+    gsh_heaps_close();
     gsh_contexts_close();
     gsh_coll_stop();
     gsh_host_segments_close();
@@ -95,47 +77,16 @@ static void release(const char *call)
     gsh_bootstrap_leave();
 }
 
-static void on_process_exit(int status, void *unused)
-{
-    (void)unused;
-    if (getpid() != owner)
-        return;
-    if (!atomic_exchange(&exiting, true) && open_inits > 0) {
-        /* The others may be waiting for this PE. The launcher ends them when it sees the status. */
-        if (status != 0) {
-            owner = 0;
-            return;
-        }
-        /* The heaps stay, for whatever runs after this handler. */
-        stop_communicating("exit without shmem_finalize");
-        gsh_contexts_close();
-        gsh_coll_stop();
-        gsh_segments_close();
-    }
-    gsh_bootstrap_close();
-}
-
-void gsh_runtime_watch_exit(void)
-{
-    if (on_exit(on_process_exit, NULL) != 0)
-        gsh_error_fatal(NULL, "cannot register an exit handler");
-}
-
-bool gsh_runtime_is_exiting(void)
-{
-    return exiting;
-}
-
 static bool is_forked_from_a_pe(void)
 {
-    return open_inits > 0 && getpid() != owner;
+    return gsh_process.open_inits > 0 && getpid() != gsh_process.owner;
 }
 
 static void count_init(const char *call, bool attach_gpu)
 {
-    if (open_inits == 0)
+    if (gsh_process.open_inits == 0)
         start(call);
-    open_inits++;
+    gsh_process.open_inits++;
     if (attach_gpu)
         gsh_attach(call);
 }
@@ -147,10 +98,10 @@ void gsh_runtime_init(const char *call, bool attach_gpu)
                              "or exec a program");
         _exit(EXIT_FAILURE);
     }
-    if (exiting)
+    if (gsh_process.exiting)
         gsh_error_fatal(call, "called while the process exits; initialize before that");
     pthread_mutex_lock(&lock);
-    if (open_inits == 0)
+    if (gsh_process.open_inits == 0)
         gsh_error_require(prepare(call, gsh_bootstrap_launched_pe()));
     count_init(call, attach_gpu);
     pthread_mutex_unlock(&lock);
@@ -159,16 +110,18 @@ void gsh_runtime_init(const char *call, bool attach_gpu)
 int gsh_runtime_make_id(const char *call, gshmem_unique_id_t *id)
 {
     pthread_mutex_lock(&lock);
-    int status = open_inits == 0 ? gsh_settings_read(call) : 0;
+    int status = gsh_process.open_inits == 0 ? gsh_settings_read(call) : 0;
     if (status == 0)
         status = gsh_bootstrap_make_id(call, id);
     pthread_mutex_unlock(&lock);
     return status;
 }
 
-static int prepare_own_job(const char *call, int rank)
+/* Takes the lock, which finish_own_job releases. */
+static int begin_own_job(const char *call, int rank)
 {
-    if (open_inits > 0 || exiting)
+    pthread_mutex_lock(&lock);
+    if (gsh_process.open_inits > 0 || gsh_process.exiting)
         return gsh_error(GSHMEM_ERR_INVALID, call, "%s",
                          is_forked_from_a_pe()
                              ? "this process was forked from a PE; fork before init"
@@ -176,30 +129,30 @@ static int prepare_own_job(const char *call, int rank)
     return prepare(call, rank);
 }
 
-int gshmemi_init_with_id(const char *call, int attach_gpu, const gshmem_unique_id_t *id, int rank,
-                         int size)
+static int finish_own_job(const char *call, bool attach_gpu, int status)
 {
-    pthread_mutex_lock(&lock);
-    int status = prepare_own_job(call, rank);
-    if (status == 0)
-        status = gsh_bootstrap_join_by_id(call, id, rank, size);
     if (status == 0)
         count_init(call, attach_gpu);
     pthread_mutex_unlock(&lock);
     return status;
 }
 
+int gshmemi_init_with_id(const char *call, int attach_gpu, const gshmem_unique_id_t *id, int rank,
+                         int size)
+{
+    int status = begin_own_job(call, rank);
+    if (status == 0)
+        status = gsh_bootstrap_join_by_id(call, id, rank, size);
+    return finish_own_job(call, attach_gpu, status);
+}
+
 int gshmemi_init_with_allgather(const char *call, int attach_gpu, int rank, int size,
                                 gshmem_allgather_t allgather, void *argument)
 {
-    pthread_mutex_lock(&lock);
-    int status = prepare_own_job(call, rank);
+    int status = begin_own_job(call, rank);
     if (status == 0)
         status = gsh_bootstrap_join_by_allgather(call, rank, size, allgather, argument);
-    if (status == 0)
-        count_init(call, attach_gpu);
-    pthread_mutex_unlock(&lock);
-    return status;
+    return finish_own_job(call, attach_gpu, status);
 }
 
 int gsh_runtime_init_thread(const char *call, bool attach_gpu, int requested, int *provided)
@@ -215,7 +168,7 @@ int gsh_runtime_init_thread(const char *call, bool attach_gpu, int requested, in
 
 void gsh_runtime_init_once(const char *call)
 {
-    if (open_inits == 0)
+    if (gsh_process.open_inits == 0)
         gsh_runtime_init(call, false);
 }
 
@@ -223,30 +176,17 @@ void gsh_runtime_finalize(const char *call)
 {
     /* One finalize too many is common in old programs, and harmless. So is a child's, which an
      * exit handler may make. */
-    if (exiting || gsh_symmetric.finalized || is_forked_from_a_pe())
+    if (gsh_process.exiting || gsh_symmetric.finalized || is_forked_from_a_pe())
         return;
     gsh_error_require(gsh_check_initialized(call));
     pthread_mutex_lock(&lock);
-    if (open_inits > 1) {
+    if (gsh_process.open_inits > 1) {
         struct gsh_collective world = gsh_coll_team(call, GSHMEM_TEAM_WORLD);
         gsh_group_barrier(&world);
     } else {
-        stop_communicating(call);
+        gsh_shutdown_disconnect(call);
         release(call);
     }
-    open_inits--;
+    gsh_process.open_inits--;
     pthread_mutex_unlock(&lock);
-}
-
-void gsh_runtime_global_exit(int status)
-{
-    if (atomic_exchange(&exiting, true)) {
-        /* From an exit handler, or beside another thread's call, which gets time to finish. */
-        fflush(NULL);
-        sleep(5);
-        _exit(status);
-    }
-    if (open_inits > 0 && getpid() == owner)
-        gsh_progress_end_job(status);
-    exit(status);
 }

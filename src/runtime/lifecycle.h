@@ -1,5 +1,9 @@
-/* Start-up and shutdown. Init and finalize are counted, and may be repeated. A program that leaves
- * main with status 0 and no finalize is finalized as it exits. */
+/* Init and finalize, which are counted and may be repeated. The first init:
+ *   1. Joins the job through the bootstrap.
+ *   2. Maps the host heap and the globals of the PEs on this node.
+ *   3. Starts the progress thread, and UCX if some PE is not mapped.
+ *   4. Makes the predefined teams, and compares the PEs' memory.
+ * Steps 2 and 3 each cost at most one bootstrap allgather; from step 4 on, our transports serve. */
 #ifndef GSH_RUNTIME_LIFECYCLE_H
 #define GSH_RUNTIME_LIFECYCLE_H
 
@@ -12,7 +16,7 @@ int gsh_runtime_init_thread(const char *call, bool attach_gpu, int requested, in
 /* For start_pes, which is not counted. */
 void gsh_runtime_init_once(const char *call);
 
-/* Starts without a launcher. The NVSHMEM headers call the two inits too, to attach the GPU later.
+/* Without a launcher. The inits are exported for the NVSHMEM headers, which attach the GPU later.
  */
 int gsh_runtime_make_id(const char *call, gshmem_unique_id_t *id);
 GSH_EXPORT int gshmemi_init_with_id(const char *call, int attach_gpu, const gshmem_unique_id_t *id,
@@ -21,13 +25,5 @@ GSH_EXPORT int gshmemi_init_with_allgather(const char *call, int attach_gpu, int
                                            gshmem_allgather_t allgather, void *argument);
 
 void gsh_runtime_finalize(const char *call);
-_Noreturn void gsh_runtime_global_exit(int status);
-
-/* True once the process is on its way out. The program's own exit handlers may run after that,
- * and their finalize and free do nothing. */
-bool gsh_runtime_is_exiting(void);
-
-/* Exit handlers run in reverse order, so call this after starting anything that has its own. */
-void gsh_runtime_watch_exit(void);
 
 #endif

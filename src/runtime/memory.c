@@ -5,128 +5,14 @@
 #include "base/error.h"
 #include "base/settings.h"
 #include "base/thread.h"
-#include "coll/small.h"
-#include "coll/sync.h"
-#include "coll/team.h"
-#include "heap/allocator.h"
+#include "driver/gpu.h"
 #include "heap/blocks.h"
 #include "heap/checks.h"
-#include "heap/gpu_segment.h"
-#include "heap/host_segments.h"
 #include "rma/transfer.h"
+#include "runtime/agreement.h"
 #include "runtime/attach.h"
-#include "runtime/lifecycle.h"
-#include "runtime/multicast.h"
-#include "runtime/requests.h"
-#include "transport/gpudirect.h"
-
-#define GROWTH_STEP (2 * GSH_MIB)
-#define LEAST_GROWTH (8 * GSH_MIB)
-
-static struct heap {
-    struct gsh_allocator allocator;
-    size_t end;
-    size_t untouched; /* host memory from here on is still zero */
-} heaps[GSH_SEGMENT_COUNT];
-
-size_t gsh_memory_limit(size_t room, size_t own_bytes)
-{
-    if (gsh_settings.symmetric_size == SIZE_MAX)
-        return room;
-    return gsh_min(room,
-                   gsh_round_up(own_bytes + gsh_max(gsh_settings.symmetric_size, 1), GROWTH_STEP));
-}
-
-void gsh_memory_open(enum gsh_segment_id segment, size_t start, size_t end)
-{
-    heaps[segment] = (struct heap){.end = end};
-    gsh_allocator_open(&heaps[segment].allocator, start, end);
-    if (start > 0)
-        gsh_blocks_add((struct gsh_place){segment, 0}, start);
-}
-
-void gsh_memory_close(void)
-{
-    gsh_allocator_close(&heaps[GSH_SEGMENT_HOST].allocator);
-    gsh_allocator_close(&heaps[GSH_SEGMENT_GPU].allocator);
-    gsh_blocks_clear();
-}
-
-/* Programs may probe for the largest size, so only the first refusal is told. */
-static void explain_refusal(const char *call, size_t bytes, const char *why)
-{
-    static bool explained;
-    if (!explained || gsh_settings.debug)
-        gsh_error_warn(call, "the heap cannot hold %zu bytes: %s", bytes, why);
-    explained = true;
-}
-
-bool gsh_memory_all_succeed(const char *call, const char **why)
-{
-    struct gsh_collective world = gsh_coll_team(call, GSHMEM_TEAM_WORLD);
-    struct gsh_spread failing = gsh_spread_of(*why ? (uint64_t)gsh_symmetric.me : UINT64_MAX);
-    gsh_small_compare(&world, &failing, 1);
-    if (failing.least != (uint64_t)gsh_symmetric.me)
-        *why = NULL;
-    return failing.least == UINT64_MAX;
-}
-
-static bool back_host(const char *call, size_t backed, const char **why)
-{
-    *why = gsh_host_segments_check_room(backed);
-    if (!gsh_memory_all_succeed(call, why))
-        return false;
-    __atomic_store_n(&gsh_symmetric.segments[GSH_SEGMENT_HOST].backed, backed, __ATOMIC_RELEASE);
-    return true;
-}
-
-static bool back_gpu(const char *call, size_t backed, const char **why)
-{
-    *why = gsh_gpu_segment_prepare(backed);
-    bool done = gsh_memory_all_succeed(call, why);
-    if (done) {
-        *why = gsh_gpu_segment_import(call);
-        done = gsh_memory_all_succeed(call, why);
-    }
-    if (done) {
-        gsh_gpudirect_add_chunk(call, gsh_symmetric.segments[GSH_SEGMENT_GPU].backed, backed);
-        gsh_gpu_segment_commit();
-        gsh_multicast_extend(call);
-    } else {
-        gsh_gpu_segment_roll_back();
-    }
-    return done;
-}
-
-static void sync_world(const char *call)
-{
-    struct gsh_collective world = gsh_coll_team(call, GSHMEM_TEAM_WORLD);
-    gsh_group_sync(&world);
-}
-
-bool gsh_memory_grow(const char *call, enum gsh_segment_id segment, size_t end)
-{
-    size_t backed = gsh_symmetric.segments[segment].backed;
-    if (end <= backed)
-        return true;
-    bool on_gpu = segment == GSH_SEGMENT_GPU;
-    size_t step = on_gpu ? gsh_attach_granularity() : GROWTH_STEP;
-    size_t needed = gsh_round_up(end, step);
-    /* A quarter more keeps the chunks few, without starving the program's own allocations. */
-    size_t ample =
-        gsh_round_up(gsh_min(backed + gsh_max(backed / 4, LEAST_GROWTH), heaps[segment].end), step);
-    bool (*back)(const char *, size_t, const char **) = on_gpu ? back_gpu : back_host;
-    const char *why;
-    if ((ample > needed && back(call, ample, &why)) || back(call, needed, &why)) {
-        gsh_error_debug("the %s heap has grown to %zu MiB", on_gpu ? "GPU" : "host",
-                        gsh_symmetric.segments[segment].backed / GSH_MIB);
-        return true;
-    }
-    if (why)
-        explain_refusal(call, needed, why);
-    sync_world(call); /* or another PE might end the job before the cause is out */
-    return false;
-}
+#include "runtime/heaps.h"
+#include "runtime/shutdown.h"
 
 /* Two threads at once would corrupt the allocator, and reach the PEs in any order. */
 static atomic_bool in_call;
@@ -151,7 +37,7 @@ static void agree(const char *call, struct gsh_request request)
     /* As with cudaFree, work that is still queued may use the block. */
     if (request.action != GSH_REQUEST_ALLOCATE && request.place.segment == GSH_SEGMENT_GPU)
         gsh_gpu_await(call);
-    gsh_request_agree(call, request);
+    gsh_agree_on_request(call, request);
 }
 
 static size_t block_size(size_t bytes)
@@ -170,7 +56,7 @@ static size_t take(enum gsh_segment_id segment, size_t bytes, size_t alignment)
 {
     if (alignment > gsh_symmetric.segments[segment].alignment)
         return GSH_NO_OFFSET;
-    return gsh_allocator_take(&heaps[segment].allocator, block_size(bytes),
+    return gsh_allocator_take(&gsh_heaps[segment].allocator, block_size(bytes),
                               gsh_max(alignment, natural_alignment(segment, bytes)));
 }
 
@@ -183,21 +69,21 @@ static bool back_block(const char *call, struct gsh_place place, size_t bytes, s
             why = "the size is negative, or has overflowed";
         else if (alignment > gsh_symmetric.segments[place.segment].alignment)
             why = "the alignment is too large";
-        else if (gsh_settings.symmetric_size <= heaps[place.segment].end)
+        else if (gsh_settings.symmetric_size <= gsh_heaps[place.segment].end)
             why = "raise SHMEM_SYMMETRIC_SIZE, or unset it to let the heap grow";
         if (gsh_symmetric.me == 0)
-            explain_refusal(call, bytes, why);
+            gsh_heap_explain_refusal(call, bytes, why);
         return false;
     }
-    if (gsh_memory_grow(call, place.segment, place.offset + block_size(bytes)))
+    if (gsh_heap_grow(call, place.segment, place.offset + block_size(bytes)))
         return true;
-    gsh_allocator_give_back(&heaps[place.segment].allocator, place.offset);
+    gsh_allocator_give_back(&gsh_heaps[place.segment].allocator, place.offset);
     return false;
 }
 
 static char *hand_out(struct gsh_place place, size_t bytes, bool zeroed)
 {
-    struct heap *heap = &heaps[place.segment];
+    struct gsh_heap *heap = &gsh_heaps[place.segment];
     char *block = gsh_place_view(place, gsh_symmetric.me);
     if (zeroed && place.segment == GSH_SEGMENT_GPU)
         gsh_gpu->zero(block, bytes);
@@ -217,14 +103,15 @@ static void *allocate(const char *call, bool on_gpu, size_t bytes, size_t alignm
     enter(call);
     enum gsh_segment_id segment = on_gpu && gsh_attach(call) ? GSH_SEGMENT_GPU : GSH_SEGMENT_HOST;
     struct gsh_place place = {segment, take(segment, bytes, alignment)};
-    /* Usually the block is backed already, and one step both compares and synchronises. */
+    /* Usually the block is backed already. It is then made ready first, so that the agreement is
+     * also the barrier after which peers may write to it. */
     char *block = NULL;
     if (gsh_segment_holds(&gsh_symmetric.segments[segment], place.offset, block_size(bytes)))
         block = hand_out(place, bytes, zeroed);
     agree(call, (struct gsh_request){GSH_REQUEST_ALLOCATE, place, bytes, alignment});
     if (!block && back_block(call, place, bytes, alignment)) {
         block = hand_out(place, bytes, zeroed);
-        sync_world(call);
+        gsh_sync_world(call);
     }
     return leave(block);
 }
@@ -270,7 +157,7 @@ static struct gsh_place find_block(const char *call, const char *block)
     if (place.segment != GSH_SEGMENT_HOST && place.segment != GSH_SEGMENT_GPU)
         gsh_error_fatal(call, "%p is a global variable; only allocated blocks can be freed",
                         (const void *)block);
-    const struct gsh_allocator *allocator = &heaps[place.segment].allocator;
+    const struct gsh_allocator *allocator = &gsh_heaps[place.segment].allocator;
     if (gsh_allocator_size(allocator, place.offset) > 0)
         return place;
     size_t start = gsh_allocator_holder(allocator, place.offset);
@@ -284,20 +171,20 @@ static struct gsh_place find_block(const char *call, const char *block)
 
 void gsh_memory_free(const char *call, void *block)
 {
-    if (!block || gsh_runtime_is_exiting())
+    if (!block || gsh_process.exiting)
         return;
     enter(call);
     struct gsh_place place = find_block(call, block);
     agree(call, (struct gsh_request){GSH_REQUEST_FREE, place, 0, 0});
     gsh_blocks_remove(place);
-    gsh_allocator_give_back(&heaps[place.segment].allocator, place.offset);
+    gsh_allocator_give_back(&gsh_heaps[place.segment].allocator, place.offset);
     leave(NULL);
 }
 
 static void *resize(const char *call, void *block, size_t bytes)
 {
     struct gsh_place old = find_block(call, block), place = old;
-    struct gsh_allocator *allocator = &heaps[old.segment].allocator;
+    struct gsh_allocator *allocator = &gsh_heaps[old.segment].allocator;
     size_t old_bytes = gsh_allocator_size(allocator, old.offset);
     agree(call, (struct gsh_request){GSH_REQUEST_RESIZE, old, bytes, 0});
 
@@ -307,13 +194,13 @@ static void *resize(const char *call, void *block, size_t bytes)
             return NULL;
         gsh_rma_copy(gsh_place_view(place, gsh_symmetric.me), block, old_bytes);
         gsh_allocator_give_back(allocator, old.offset);
-    } else if (!gsh_memory_grow(call, old.segment, old.offset + block_size(bytes))) {
+    } else if (!gsh_heap_grow(call, old.segment, old.offset + block_size(bytes))) {
         gsh_allocator_resize(allocator, old.offset, old_bytes);
         return NULL;
     }
     gsh_blocks_remove(old);
     block = hand_out(place, bytes, false);
-    sync_world(call);
+    gsh_sync_world(call);
     return block;
 }
 

@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "coll/small.h"
 #include "coll/team.h"
-#include "runtime/memory.h"
+#include "runtime/agreement.h"
 
 static bool growing;    /* the same on all PEs of the job */
 static bool takes_part; /* the same on all PEs of the node */
@@ -11,7 +11,7 @@ static struct gshmemi_multicast *node_record;
 
 static bool works_everywhere(const char *call, const char *failure)
 {
-    growing = gsh_memory_all_succeed(call, &failure);
+    growing = gsh_agree_on_success(call, &failure);
     if (failure)
         gsh_error_warn(call,
                        "going on without NVLink multicast%s: %s; GSHMEM_MULTICAST=off does not "
@@ -54,7 +54,7 @@ void gsh_multicast_extend(const char *call)
         gsh_multicast_commit(node_record);
 }
 
-void gsh_multicast_shut(void)
+void gsh_multicast_stop(void)
 {
     growing = false;
     gsh_multicast_close();

@@ -1,5 +1,6 @@
-/* Takes the PEs through the steps of heap/multicast.h. Multicast is never needed, so where a step
- * fails on any PE of the job, all go on without: with no view, or with one that ends early. */
+/* Takes the PEs through the steps of heap/multicast.h, with an agreement after each. Multicast is
+ * optional: if opening fails on any PE, all go on without it, and if binding new memory fails, all
+ * keep it for the memory bound so far. */
 #ifndef GSH_RUNTIME_MULTICAST_H
 #define GSH_RUNTIME_MULTICAST_H
 
@@ -13,6 +14,6 @@ void gsh_multicast_open(const char *call, struct gshmemi_multicast *record);
 void gsh_multicast_extend(const char *call);
 
 /* Before the heap closes. Not collective. */
-void gsh_multicast_shut(void);
+void gsh_multicast_stop(void);
 
 #endif

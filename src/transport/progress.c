@@ -234,7 +234,7 @@ void gsh_progress_open(const char *call)
     gsh_dispatch_open(call);
     stopping = false;
     workers_used = 1;
-    thread = gsh_thread_start("gshmem-progress", serve);
+    thread = gsh_thread_start("gshmem-progress", serve, NULL);
     gsh_wait_set_progress(gsh_network ? help : NULL);
 }
 

@@ -35,7 +35,7 @@ gshmem_add_job_test(NAME start.no_port TARGET start_own_jobs LAUNCHERS oshrun pr
   ARGS a_job_on_one_node_opens_no_port)
 
 set(src "${PROJECT_SOURCE_DIR}/src")
-start_program(node_socket ${src}/heap/node_socket.c ${src}/bootstrap/star.c
+start_program(node_socket ${src}/heap/node_socket.c ${src}/bootstrap/id_wire.c
   ${src}/base/error.c ${src}/base/settings.c ${src}/base/stats.c ${src}/base/wait.c)
 target_include_directories(start_node_socket PRIVATE "${src}")
 foreach(test IN ITEMS only_a_member_with_the_secret_is_served another_user_gets_nothing_for_the_secret)

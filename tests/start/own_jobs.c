@@ -183,7 +183,7 @@ TEST_OUTSIDE(global_exit_gives_all_the_status)
     }
 }
 
-/* PE 0 makes the id, so that the hub dies with it. */
+/* PE 0 makes the id, so that the server dies with it. */
 static void die_if_chosen(int rank)
 {
     CHECK_EQ(gshmem_init_with_allgather(rank, size, allgather, &rank), 0);
@@ -214,8 +214,8 @@ TEST_OUTSIDE(survivors_end_themselves)
     }
 }
 
-/* The hub's socket, by the name in the id. */
-static int connect_to_hub(void)
+/* The server's socket, by the name in the id. */
+static int connect_to_server(void)
 {
     uint64_t name;
     memcpy(&name, id.bytes + 24, sizeof name);
@@ -237,7 +237,7 @@ TEST_OUTSIDE(strangers_do_not_spoil_the_job)
         CHECK_EQ(gshmem_init_with_id(&other_id, 0, size), GSHMEM_ERR_INVALID);
         CHECK(!is_initialized());
     }
-    int silent = connect_to_hub(), babbling = connect_to_hub();
+    int silent = connect_to_server(), babbling = connect_to_server();
     char bytes[64];
     memset(bytes, 0xff, sizeof bytes);
     CHECK_EQ(send(babbling, bytes, sizeof bytes, MSG_NOSIGNAL), sizeof bytes);

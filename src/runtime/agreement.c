@@ -1,4 +1,4 @@
-#include "runtime/requests.h"
+#include "runtime/agreement.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/wait.h"
 #include "coll/small.h"
+#include "coll/sync.h"
 #include "coll/team.h"
 #include "heap/control.h"
 #include "transport/remote.h"
@@ -58,12 +59,29 @@ _Noreturn static void explain_difference(const char *call, const uint64_t *mine)
         describe(theirs, there, sizeof there);
         gsh_error_fatal(call, "this PE %s, but PE %d %s; " ADVICE, here, pe, there);
     }
+    /* The PE that differs from its neighbour ends the job; give it time to say why. */
     for (uint64_t start = gsh_wait_now(); gsh_wait_now() - start < 10 * GSH_SECOND;)
         gsh_wait_sleep(GSH_SECOND);
     gsh_error_fatal(call, "another PE is in a different call; " ADVICE);
 }
 
-void gsh_request_agree(const char *call, struct gsh_request request)
+void gsh_sync_world(const char *call)
+{
+    struct gsh_collective world = gsh_coll_team(call, GSHMEM_TEAM_WORLD);
+    gsh_group_sync(&world);
+}
+
+bool gsh_agree_on_success(const char *call, const char **why)
+{
+    struct gsh_collective world = gsh_coll_team(call, GSHMEM_TEAM_WORLD);
+    struct gsh_spread failing = gsh_spread_of(*why ? (uint64_t)gsh_symmetric.me : UINT64_MAX);
+    gsh_small_compare(&world, &failing, 1);
+    if (failing.least != (uint64_t)gsh_symmetric.me)
+        *why = NULL;
+    return failing.least == UINT64_MAX;
+}
+
+void gsh_agree_on_request(const char *call, struct gsh_request request)
 {
     uint64_t *words = gsh_pe_info_of(gsh_symmetric.me)->request;
     words[SERIAL]++;

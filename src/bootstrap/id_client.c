@@ -1,5 +1,5 @@
-/* The bootstrap on a unique id: one link to the hub, and a thread that listens on it. That thread
- * is how a PE learns of another's death, whatever the program is doing. */
+/* The bootstrap method for a unique id: one connection to the server (id_wire.h), and a thread that
+ * reads it. That thread is how a PE learns of another's death, whatever the program is doing. */
 #include <errno.h>
 #include <poll.h>
 #include <stdatomic.h>
@@ -12,33 +12,34 @@
 #include "base/error.h"
 #include "base/thread.h"
 #include "base/wait.h"
-#include "bootstrap/dial.h"
-#include "bootstrap/hub.h"
+#include "bootstrap/id_address.h"
+#include "bootstrap/id_server.h"
 #include "bootstrap/method.h"
 #include "bootstrap/watchdog.h"
 
-/* For the hub to answer, beyond the time that it was given. */
+/* How long the server may take to answer, once it has had its own timeout. */
 #define GRACE (2 * GSH_SECOND)
 #define LEAVING_DEADLINE (5 * GSH_SECOND)
 
-#define THE_HUB "the process that made the id"
+#define THE_SERVER "the process that made the id"
 
 static struct gsh_job job;
-static int hub = -1, rounds;
+static int server = -1, rounds;
 static pthread_t listener;
-static atomic_bool joined, leaving;
+static atomic_bool joined;
+static atomic_bool leaving; /* once set, the end of the connection is no failure */
 static sem_t released, answered, hung_up;
 static pthread_mutex_t sending = PTHREAD_MUTEX_INITIALIZER, asking = PTHREAD_MUTEX_INITIALIZER;
 
 static struct received {
     struct gsh_frame frame;
-    char *payload; /* with a zero after it */
+    char *payload; /* zero-terminated */
 } answer;
 
 static bool receive_all(void *buffer, size_t bytes)
 {
     for (size_t done = 0; done < bytes;) {
-        ssize_t got = TEMP_FAILURE_RETRY(recv(hub, (char *)buffer + done, bytes - done, 0));
+        ssize_t got = TEMP_FAILURE_RETRY(recv(server, (char *)buffer + done, bytes - done, 0));
         if (got <= 0)
             return false;
         done += (size_t)got;
@@ -58,11 +59,11 @@ static bool receive(struct received *received)
     return false;
 }
 
-/* The listener reports a broken link. */
+/* The listener reports a broken connection. */
 static void tell(struct gsh_frame frame, const void *payload)
 {
     pthread_mutex_lock(&sending);
-    gsh_star_send(hub, frame, payload);
+    gsh_wire_send(server, frame, payload);
     pthread_mutex_unlock(&sending);
 }
 
@@ -78,7 +79,7 @@ static void end_process(int status, const char *reason)
     _exit(status);
 }
 
-static void *listen_to_hub(void *unused)
+static void *listen_to_server(void *unused)
 {
     (void)unused;
     for (struct received received; receive(&received); free(received.payload)) {
@@ -88,27 +89,29 @@ static void *listen_to_hub(void *unused)
             answer = received;
             received.payload = NULL;
             sem_post(&answered);
-        } else if (received.frame.kind == GSH_FRAME_END) {
+        } else if (received.frame.kind == GSH_FRAME_EXIT) {
             end_process(received.frame.number, received.payload);
-        } else if (received.frame.kind == GSH_FRAME_FAREWELL) {
+        } else if (received.frame.kind == GSH_FRAME_CLOSING) {
             leaving = true;
         } else {
-            end_process(EXIT_FAILURE, "received a malformed message from " THE_HUB);
+            end_process(EXIT_FAILURE, "received a malformed message from " THE_SERVER);
         }
     }
-    end_process(EXIT_FAILURE, THE_HUB " has died, failed or lost its connection; ending the job");
+    end_process(EXIT_FAILURE,
+                THE_SERVER " has died, failed or lost its connection; ending the job");
     sem_post(&hung_up);
     return NULL;
 }
 
-/* Does not help with progress, whose lock the caller may hold. */
+/* Makes no progress while it waits, since the caller may hold a worker's lock. */
 static struct received ask(struct gsh_frame question, uint64_t timeout)
 {
     pthread_mutex_lock(&asking);
     tell(question, NULL);
-    for (bool reported = false; !gsh_semaphore_await(&answered, timeout); reported = true)
-        if (!reported)
-            gsh_wait_report(NULL, THE_HUB " to answer");
+    if (!gsh_semaphore_await(&answered, timeout)) {
+        gsh_wait_report(NULL, THE_SERVER " to answer");
+        TEMP_FAILURE_RETRY(sem_wait(&answered));
+    }
     struct received received = answer;
     pthread_mutex_unlock(&asking);
     return received;
@@ -116,28 +119,16 @@ static struct received ask(struct gsh_frame question, uint64_t timeout)
 
 static void report_absent(const char *call)
 {
-    char *names = ask((struct gsh_frame){.kind = GSH_FRAME_WHO}, GRACE).payload;
+    char *names = ask((struct gsh_frame){.kind = GSH_FRAME_LIST_ABSENT}, GRACE).payload;
     gsh_wait_report(call, "%s to arrive", names);
     free(names);
 }
 
-static int allgather(const char *call, const void *data, size_t bytes)
+static int fence(const char *call, const void *data, size_t bytes)
 {
     tell((struct gsh_frame){GSH_FRAME_ARRIVE, (uint32_t)bytes, 0, 0}, data);
-    for (bool reported = false; !gsh_semaphore_await(&released, gsh_wait_timeout());
-         reported = true)
-        if (!reported)
-            report_absent(call);
+    gsh_semaphore_wait(&released, !data, report_absent, call);
     return rounds++;
-}
-
-static void barrier(const char *call)
-{
-    tell((struct gsh_frame){.kind = GSH_FRAME_ARRIVE}, NULL);
-    rounds++;
-    for (struct gsh_wait wait = {0}; sem_trywait(&released) != 0;)
-        if (gsh_wait_pause(&wait))
-            report_absent(call);
 }
 
 static void *lookup(int round, int pe, size_t *bytes)
@@ -148,8 +139,9 @@ static void *lookup(int round, int pe, size_t *bytes)
     return received.payload;
 }
 
-/* Waits for the hub to hang up, since it may be a thread of this process. */
-static bool say_last(struct gsh_frame frame, uint64_t timeout)
+/* Sends BYE or ABORT, and waits for the server to hang up: it may be a thread of this process,
+ * which has the other clients to tell first. */
+static bool send_last(struct gsh_frame frame, uint64_t timeout)
 {
     if (!atomic_exchange(&leaving, true))
         tell(frame, NULL);
@@ -161,29 +153,29 @@ static bool say_last(struct gsh_frame frame, uint64_t timeout)
 
 static void abort_job(int status)
 {
-    say_last((struct gsh_frame){GSH_FRAME_ABORT, 0, status, 0}, GRACE);
+    send_last((struct gsh_frame){GSH_FRAME_ABORT, 0, status, 0}, GRACE);
 }
 
 static void hang_up(void)
 {
-    if (hub >= 0)
-        close(hub);
-    hub = -1;
+    if (server >= 0)
+        close(server);
+    server = -1;
 }
 
 static void leave(void)
 {
     if (!atomic_exchange(&joined, false))
         return;
-    if (!say_last((struct gsh_frame){.kind = GSH_FRAME_BYE}, LEAVING_DEADLINE))
-        shutdown(hub, SHUT_RDWR);
+    if (!send_last((struct gsh_frame){.kind = GSH_FRAME_BYE}, LEAVING_DEADLINE))
+        shutdown(server, SHUT_RDWR);
     pthread_join(listener, NULL);
     pthread_mutex_lock(&sending);
     hang_up();
     pthread_mutex_unlock(&sending);
 }
 
-/* A child's copy of the link would hide this process's death. */
+/* A forked child's copy of the socket would keep it open, and hide this process's death. */
 static void forget_in_child(void)
 {
     joined = false;
@@ -195,7 +187,7 @@ static void watch_forks(void)
     pthread_atfork(NULL, NULL, forget_in_child);
 }
 
-/* Takes the payload over if it lists PEs of the job in ascending order, this one among them. */
+/* Takes over the payload if it lists PEs of the job in ascending order, this one among them. */
 static bool adopt_local_pes(struct received welcome, int rank, int size)
 {
     struct gsh_job found = {.me = rank,
@@ -219,28 +211,27 @@ static bool adopt_local_pes(struct received welcome, int rank, int size)
 static int await_welcome(const char *call, int rank, int size)
 {
     uint64_t deadline = gsh_wait_now() + gsh_wait_timeout() + GRACE;
-    while (poll(&(struct pollfd){hub, POLLIN, 0}, 1, 100) <= 0)
+    while (poll(&(struct pollfd){server, POLLIN, 0}, 1, 100) <= 0)
         if (gsh_wait_now() > deadline)
             return gsh_error(GSHMEM_ERR_TIMEOUT, call,
-                             THE_HUB " did not answer in time (GSHMEM_TIMEOUT, or 5 minutes)");
+                             THE_SERVER " did not answer in time (GSHMEM_TIMEOUT, or 5 minutes)");
     struct received received;
     if (!receive(&received))
-        return gsh_error(GSHMEM_ERR_START, call, THE_HUB " has hung up; " GSH_DIAL_ADVICE);
+        return gsh_error(GSHMEM_ERR_START, call, THE_SERVER " has hung up; " GSH_ID_ADVICE);
     if (received.frame.kind == GSH_FRAME_WELCOME && adopt_local_pes(received, rank, size))
         return 0;
     int status =
         received.frame.kind == GSH_FRAME_REFUSAL && received.frame.number != 0
             ? gsh_error(received.frame.number, call, "%s", received.payload)
-            : gsh_error(GSHMEM_ERR_START, call, "another program has answered; " GSH_DIAL_ADVICE);
+            : gsh_error(GSHMEM_ERR_START, call, "another program has answered; " GSH_ID_ADVICE);
     free(received.payload);
     return status;
 }
 
-int gsh_member_join(const char *call, const gshmem_unique_id_t *bytes, int rank, int size,
-                    const struct gsh_bootstrap_method **method)
+const struct gsh_bootstrap_method gsh_id_method = {&job, fence, lookup, abort_job, leave};
+
+int gsh_id_client_join(const char *call, const gshmem_unique_id_t *bytes, int rank, int size)
 {
-    static const struct gsh_bootstrap_method member = {&job,    allgather, lookup,
-                                                       barrier, abort_job, leave};
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
     struct gsh_id id;
@@ -250,17 +241,17 @@ int gsh_member_join(const char *call, const gshmem_unique_id_t *bytes, int rank,
                          "the id is damaged or was never made; copy all its %zu bytes, zeros "
                          "included, from the process that called gshmem_get_unique_id",
                          sizeof id);
-    int status = gsh_dial(call, &id, gsh_wait_now() + gsh_wait_timeout(), &hub);
+    int status = gsh_id_connect(call, &id, gsh_wait_now() + gsh_wait_timeout(), &server);
     if (status != 0)
         return status;
 
     struct gsh_hello hello = {.secret = {id.secret[0], id.secret[1]},
                               .release = GSHMEM_RELEASE,
-                              .machine = gsh_star_machine(),
+                              .machine = gsh_wire_machine_id(),
                               .timeout = gsh_wait_timeout(),
                               .rank = rank,
                               .size = size,
-                              .hosts_hub = gsh_hub_is_here(&id)};
+                              .runs_server = gsh_id_server_is_here(&id)};
     tell((struct gsh_frame){GSH_FRAME_HELLO, sizeof hello, 0, 0}, &hello);
     status = await_welcome(call, rank, size);
     if (status != 0) {
@@ -273,7 +264,6 @@ int gsh_member_join(const char *call, const gshmem_unique_id_t *bytes, int rank,
     sem_init(&released, 0, 0);
     sem_init(&answered, 0, 0);
     sem_init(&hung_up, 0, 0);
-    listener = gsh_thread_start("gshmem-link", listen_to_hub);
-    *method = &member;
+    listener = gsh_thread_start("gshmem-link", listen_to_server, NULL);
     return 0;
 }

@@ -1,4 +1,4 @@
-#include "bootstrap/star.h"
+#include "bootstrap/id_wire.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -34,7 +34,7 @@ socklen_t gsh_id_local_address(const struct gsh_id *id, struct sockaddr_un *addr
     return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
 }
 
-uint64_t gsh_star_machine(void)
+uint64_t gsh_wire_machine_id(void)
 {
     struct {
         char boot[40], host[256];
@@ -48,13 +48,13 @@ uint64_t gsh_star_machine(void)
     return hash(&names, sizeof names);
 }
 
-uint64_t gsh_star_network(void)
+uint64_t gsh_wire_network_id(void)
 {
     struct stat namespace;
     return stat("/proc/self/ns/net", &namespace) == 0 ? namespace.st_ino : 0;
 }
 
-bool gsh_star_is_same_user(int connection)
+bool gsh_wire_is_same_user(int connection)
 {
     struct ucred peer;
     socklen_t length = sizeof peer;
@@ -62,8 +62,8 @@ bool gsh_star_is_same_user(int connection)
            peer.uid == geteuid();
 }
 
-/* A local socket refuses the TCP options, and needs none. */
-void gsh_star_tune(int connection)
+/* Errors are ignored: a Unix socket refuses the TCP options, and needs none. */
+void gsh_wire_tune(int connection)
 {
     static const struct {
         int level, name, value;
@@ -92,7 +92,7 @@ static bool send_all(int connection, const void *data, size_t bytes, int flags)
     return true;
 }
 
-bool gsh_star_send(int connection, struct gsh_frame frame, const void *payload)
+bool gsh_wire_send(int connection, struct gsh_frame frame, const void *payload)
 {
     return send_all(connection, &frame, sizeof frame, frame.bytes ? MSG_MORE : 0) &&
            send_all(connection, payload, frame.bytes, 0);
