@@ -17,7 +17,8 @@ enum { SAMPLES = 10 };
 static struct shared {
     long word, other, source, sum, process, turn;
 } * shared;
-static long got, turns;
+static long got, turns, global, *private;
+static uint64_t arrived;
 
 #define COUNTED(name, statement)                                                                   \
     void counted_##name(long *on_stack);                                                           \
@@ -33,6 +34,14 @@ COUNTED(fetch_add, got = shmem_long_atomic_fetch_add(&shared->word, 1, 1))
 COUNTED(put_from_heap, shmem_long_put(&shared->other, &shared->source, 1, 1))
 COUNTED(put_from_stack, shmem_long_put(&shared->other, on_stack, 1, 1))
 COUNTED(get_to_stack, shmem_long_get(on_stack, &shared->word, 1, 1))
+COUNTED(put_from_global, shmem_long_put(&shared->other, &global, 1, 1))
+COUNTED(put_from_malloc, shmem_long_put(&shared->other, private, 1, 1))
+COUNTED(iput, shmem_long_iput(&shared->other, on_stack, 1, 1, 1, 1))
+COUNTED(fetch_nbi, shmem_long_atomic_fetch_nbi(on_stack, &shared->word, 1))
+COUNTED(put_signal,
+        shmem_long_put_signal(&shared->other, on_stack, 1, &arrived, 1, SHMEM_SIGNAL_SET, 1))
+COUNTED(wait_status, shmem_long_wait_until_all(&global, 1, &(int){0}, SHMEM_CMP_EQ, 0))
+COUNTED(quiet, shmem_quiet())
 COUNTED(barrier, shmem_barrier_all())
 COUNTED(reduce, shmem_long_sum_reduce(SHMEM_TEAM_WORLD, &shared->sum, &shared->source, 1))
 
@@ -71,7 +80,8 @@ int main(int argc, char **argv)
     if (argc > 1 && strcmp(argv[1], "--gpu") == 0)
         require(gshmem_malloc(8), "no GPU memory");
     shared = shmem_calloc(1, sizeof *shared);
-    require(shared, "no memory");
+    private = calloc(1, sizeof *private);
+    require(shared && private, "no memory");
     shared->source = 1 + shmem_my_pe();
     if (shmem_my_pe() == 1)
         shmem_long_p(&shared->process, getpid(), 0);
@@ -85,6 +95,13 @@ int main(int argc, char **argv)
             counted_put_from_heap(&on_stack);
             counted_get_to_stack(&on_stack);
             counted_put_from_stack(&on_stack);
+            counted_put_from_global(&on_stack);
+            counted_put_from_malloc(&on_stack);
+            counted_iput(&on_stack);
+            counted_fetch_nbi(&on_stack);
+            counted_put_signal(&on_stack);
+            counted_wait_status(&on_stack);
+            counted_quiet(&on_stack);
             require(got == 2 && on_stack == 2, "a transfer gave a wrong value");
         }
         let_pe_1_go_first();
@@ -94,6 +111,7 @@ int main(int argc, char **argv)
         counted_reduce(&on_stack);
         require(shared->sum == 3, "the sum is wrong");
     }
+    free(private);
     shmem_finalize();
     return 0;
 }

@@ -72,6 +72,8 @@ set_target_properties(gshmem PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0
 target_link_libraries(gshmem PRIVATE gshmem_dep::pmix Threads::Threads ${CMAKE_DL_LIBS})
 # Exit, fork and fault handlers point into the library, so it must never be unloaded.
 target_link_options(gshmem PRIVATE "LINKER:--version-script=${exports}" "LINKER:-z,nodelete")
+# A traced routine calls itself, which a profiler that interposes its name must not see.
+target_link_options(gshmem PRIVATE "LINKER:-Bsymbolic-functions")
 gshmem_tune(gshmem)
 # Fused multiply-adds would make a complex product depend on the CPU.
 set_source_files_properties(coll/combine.c PROPERTIES COMPILE_OPTIONS -ffp-contract=off)

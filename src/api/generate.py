@@ -20,9 +20,8 @@ HOST_GROUPS = {
     "world": "gsh_coll_team({call}, GSHMEM_TEAM_WORLD)",
     "set": "gsh_coll_active_set({call}, PE_start, logPE_stride, PE_size, pSync)",
 }
-# Calls without an NVTX range here: queries, and those whose slow path has it. A profiler makes
-# every call take that path.
-UNTRACED = re.compile(r"gsh_rma_(put|put_nbi|get|p|g|atomic|atomic_nbi|wait)\(|gsh_query_")
+# Calls of a few instructions, for which even a test for a profiler would count.
+INLINE = re.compile(r"gsh_rma_(put|put_nbi|get|p|g|atomic|atomic_nbi|wait)\(")
 # What differs between the types of a row: its buffers, {size} and {combine}.
 TYPED_BUFFER = re.compile(r"^(const )?.+ \*(dest|source)$")
 TYPED_VALUES = [
@@ -61,7 +60,7 @@ def _body(routine: Routine, prefix: str, call: str) -> Iterator[str]:
     if routine.group and (is_void or prefix != "gshmem"):
         value = f"gsh_error_require({value})"
     yield from (f"(void){parameter};" for parameter in routine.unused)
-    if not UNTRACED.match(routine.call):
+    if not (INLINE.match(routine.call) or routine.call.startswith("gsh_query_")):
         yield f"GSH_TRACE({call});"
     if "{result}" in routine.call:
         yield from (f"{routine.result} result;", f"{value};", "return result;")
@@ -71,6 +70,23 @@ def _body(routine: Routine, prefix: str, call: str) -> Iterator[str]:
 
 def _block(statements: Iterable[str]) -> str:
     return "{\n    " + "\n    ".join(statements) + "\n}"
+
+
+def _definition(routine: Routine, prefix: str, function: str) -> Iterator[str]:
+    """An inline routine finds a profiler in its check of the PE, and calls itself in a range."""
+    call = f'"{symbol(routine, prefix)}"'
+    body = list(_body(routine, prefix, call))
+    # The parentheses keep a generic macro of the same name away.
+    own, traced = f"({function})", f"traced_{function}"
+    if INLINE.match(routine.call):
+        arguments = ", ".join(routine.arguments)
+        form = "{{ {}({}); return; }}" if routine.result == "void" else "return {}({});"
+        yield "\nGSH_ONE_COPY __attribute__((cold)) " + signature(routine, prefix, traced)
+        yield _block([f"GSH_TRACE({call});", form.format(own, arguments)])
+        pe = "pe" if "pe" in routine.arguments else "gsh_symmetric.me"
+        body.insert(0, f"if (gsh_segments_trace_is_due({pe})) {form.format(traced, arguments)}")
+    yield "\n" + signature(routine, prefix, own)
+    yield _block(body)
 
 
 def _untyped(routine: Routine) -> tuple[Routine, list[str]]:
@@ -111,9 +127,7 @@ def _functions(routines: list[Routine], numbers: RoutineNumbers) -> Iterator[str
         for routine in spelled(direct, prefix):
             name = symbol(routine, prefix)
             has_twin = prefix == "shmem" and routine.only != "bare"
-            # The parentheses keep a generic macro of the same name away.
-            yield "\n" + signature(routine, prefix, f"(p{name})" if has_twin else f"({name})")
-            yield _block(_body(routine, prefix, f'"{name}"'))
+            yield from _definition(routine, prefix, f"p{name}" if has_twin else name)
             if has_twin:
                 yield f'__typeof__(p{name}) {name} __attribute__((weak, alias("p{name}")));'
     yield from _stream_functions([routine for routine in routines if routine.on_stream], numbers)

@@ -15,6 +15,9 @@ _Static_assert(sizeof(long) == 8 && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
 #define GSH_EXPORT __attribute__((visibility("default")))
 /* On a variable's declaration, this saves fast paths a load from the GOT. */
 #define GSH_HIDDEN __attribute__((visibility("hidden")))
+/* A thread's variable that fast paths read without a call. It puts all of the library's in static
+ * TLS, of which dlopen has about 1 KiB to give, so keep them small. */
+#define GSH_FAST_TLS _Thread_local __attribute__((tls_model("initial-exec")))
 #define GSH_PRINTF(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 #define GSH_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 

@@ -23,19 +23,19 @@ pthread_t gsh_thread_start(const char *name, void *(*body)(void *), void *argume
     return thread;
 }
 
+GSH_FAST_TLS struct gsh_stack gsh_thread_stack;
+
 bool gsh_thread_stack_holds(const void *address)
 {
-    static _Thread_local uintptr_t low, high;
     pthread_attr_t attributes;
-    if (high == 0 && pthread_getattr_np(pthread_self(), &attributes) == 0) {
+    if (gsh_thread_stack.bytes == 0 && pthread_getattr_np(pthread_self(), &attributes) == 0) {
         void *start = NULL;
         size_t bytes = 0;
         pthread_attr_getstack(&attributes, &start, &bytes);
         pthread_attr_destroy(&attributes);
-        low = (uintptr_t)start;
-        high = low + bytes;
+        /* Under ulimit -s unlimited the range spans terabytes, whose far end mmap also uses. */
+        gsh_thread_stack.bytes = gsh_min(bytes, 16 * GSH_GIB);
+        gsh_thread_stack.low = (uintptr_t)start + bytes - gsh_thread_stack.bytes;
     }
-    /* Below this frame the range may hold other mappings, and a fiber has a stack of its own. */
-    uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
-    return low <= frame && frame <= (uintptr_t)address && (uintptr_t)address < high;
+    return (uintptr_t)address - gsh_thread_stack.low < gsh_thread_stack.bytes;
 }

@@ -1,14 +1,19 @@
-/* The library's own threads. */
+/* The library's own threads, and any thread's stack. */
 #ifndef GSH_BASE_THREAD_H
 #define GSH_BASE_THREAD_H
 
 #include <pthread.h>
-#include <stdbool.h>
+
+#include "base/compiler.h"
 
 /* Starts a thread that takes none of the program's signals, or ends the job. */
 pthread_t gsh_thread_start(const char *name, void *(*body)(void *), void *argument);
 
-/* True for an address in the frames of the calling thread's callers. */
+/* The calling thread's own stack, which is not a fiber's. Empty until gsh_thread_stack_holds. */
+extern GSH_HIDDEN GSH_FAST_TLS struct gsh_stack {
+    uintptr_t low, bytes;
+} gsh_thread_stack;
+
 bool gsh_thread_stack_holds(const void *address);
 
 #endif

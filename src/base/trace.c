@@ -4,13 +4,13 @@
 #include <stdlib.h>
 
 bool gsh_tracing;
+GSH_FAST_TLS unsigned gsh_trace_depth;
 
 #if __has_include(<nvtx3/nvToolsExt.h>)
 #include <nvtx3/nvToolsExt.h>
 
 static nvtxDomainHandle_t domain;
 static pthread_once_t domain_made = PTHREAD_ONCE_INIT;
-static _Thread_local unsigned depth;
 
 __attribute__((constructor)) static void look_for_profiler(void)
 {
@@ -24,7 +24,7 @@ static void make_domain(void)
 
 void gsh_trace_push(const char *call)
 {
-    if (depth++ > 0)
+    if (gsh_trace_depth++ > 0)
         return;
     pthread_once(&domain_made, make_domain);
     nvtxEventAttributes_t event = {.version = NVTX_VERSION,
@@ -36,7 +36,7 @@ void gsh_trace_push(const char *call)
 
 void gsh_trace_pop(void)
 {
-    if (--depth == 0)
+    if (--gsh_trace_depth == 0)
         nvtxDomainRangePop(domain);
 }
 

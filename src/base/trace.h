@@ -7,8 +7,18 @@
 /* True if a profiler started this process. */
 extern GSH_HIDDEN bool gsh_tracing;
 
+/* How many ranges this thread is inside. */
+extern GSH_HIDDEN GSH_FAST_TLS unsigned gsh_trace_depth;
+
 void gsh_trace_push(const char *call);
 void gsh_trace_pop(void);
+
+/* For a routine that cannot afford GSH_TRACE. While this holds, it opens a range and calls itself,
+ * so the range times the same instructions that run without a profiler. */
+GSH_INLINE bool gsh_trace_is_due(void)
+{
+    return gsh_tracing && gsh_trace_depth == 0;
+}
 
 GSH_INLINE bool gsh_trace_begin(const char *call)
 {

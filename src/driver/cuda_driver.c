@@ -8,6 +8,9 @@
 #include "base/error.h"
 
 struct gsh_cuda gsh_cuda;
+const struct gsh_gpu *gsh_gpu;
+CUdevice gsh_cuda_device;
+CUcontext gsh_cuda_context;
 
 static const char remedy[] = "repair the driver, or set GSHMEM_GPU=off to use host memory";
 
@@ -90,4 +93,20 @@ void gsh_cuda_require(const char *function, CUresult result)
 {
     if (result != CUDA_SUCCESS)
         gsh_error_fatal(NULL, "%s", gsh_cuda_failure(function, result));
+}
+
+CUstreamCaptureMode gsh_cuda_enter(void)
+{
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    GSH_CUDA_MUST(cuCtxPushCurrent, gsh_cuda_context);
+    GSH_CUDA_MUST(cuThreadExchangeStreamCaptureMode, &mode);
+    return mode;
+}
+
+void gsh_cuda_leave(const CUstreamCaptureMode *saved)
+{
+    CUstreamCaptureMode mode = *saved;
+    CUcontext popped;
+    gsh_cuda.cuThreadExchangeStreamCaptureMode(&mode);
+    gsh_cuda.cuCtxPopCurrent(&popped);
 }

@@ -1,10 +1,11 @@
-/* The CUDA driver, loaded at run time so that one build runs with or without a GPU. */
+/* The CUDA driver, loaded at run time so that one build runs with or without a GPU. Only the files
+ * of this folder see CUDA's types. To use another function of the driver, add it to the list. */
 #ifndef GSH_DRIVER_CUDA_DRIVER_H
 #define GSH_DRIVER_CUDA_DRIVER_H
 
 #include <cuda.h>
 
-#include "base/compiler.h"
+#include "driver/gpu.h"
 
 #define GSH_CUDA_FUNCTIONS(X)                                                                      \
     X(cuInit)                                                                                      \
@@ -82,5 +83,22 @@ const char *gsh_cuda_load(const char *call);
 
 const char *gsh_cuda_failure(const char *function, CUresult result);
 void gsh_cuda_require(const char *function, CUresult result);
+
+extern GSH_HIDDEN CUdevice gsh_cuda_device; /* the attached one */
+extern GSH_HIDDEN CUcontext gsh_cuda_context;
+
+/* We borrow the program's threads, in which another context may be current, or none. So this makes
+ * ours current until the end of the block. It also relaxes the thread's capture mode: by default,
+ * while any thread captures a graph, CUDA refuses calls that allocate or wait, and ruins the graph.
+ * It costs four calls to the driver. */
+#define IN_CONTEXT                                                                                 \
+    __attribute__((cleanup(gsh_cuda_leave), unused)) CUstreamCaptureMode saved_mode =              \
+        gsh_cuda_enter()
+
+CUstreamCaptureMode gsh_cuda_enter(void);
+void gsh_cuda_leave(const CUstreamCaptureMode *saved);
+
+extern GSH_HIDDEN const struct gsh_gpu_multicast gsh_cuda_multicast;
+extern GSH_HIDDEN const struct gsh_gpu_streams gsh_cuda_streams;
 
 #endif

@@ -1,6 +1,9 @@
 /* The GPU, without CUDA's types, so that the rest of the library builds with or without nvcc.
- * Any thread may use it, and keeps its current CUDA context. Any of these calls can block behind
- * a running kernel, so nothing that a kernel waits for may make one. */
+ * Any thread may use it, and keeps its current CUDA context.
+ *
+ * CUDA may hold any call back until a running kernel ends. If that kernel waits for a put that the
+ * caller was about to deliver, neither goes on. So nothing that a kernel waits for may call here.
+ */
 #ifndef GSH_DRIVER_GPU_H
 #define GSH_DRIVER_GPU_H
 
@@ -14,9 +17,10 @@ struct gsh_gpu_info {
     bool multicast;
 };
 
+/* What this GPU's kernels can do with another GPU's memory. */
 enum gsh_gpu_reach { GSH_GPU_UNREACHABLE, GSH_GPU_LOADS_AND_STORES, GSH_GPU_ATOMICS };
 
-/* Which of the CPU and kernels can use an address: the first, both, or the second. */
+/* Pageable memory is for the CPU alone, device memory for kernels alone, and pinned for both. */
 enum gsh_memory_kind { GSH_PAGEABLE, GSH_PINNED, GSH_DEVICE };
 
 enum gsh_gpu_kernel {
@@ -38,8 +42,9 @@ typedef unsigned long long gsh_gpu_chunk;
 
 /* Below, those that return text return NULL or why they failed. The others end the job then. */
 
-/* A multicast object is imported, mapped and released as a chunk is. Mapping and binding wait until
- * all of its GPUs have joined. */
+/* NVLink multicast: through the object's mapping, one store reaches the memory that each GPU has
+ * bound to it. One PE creates it, and all import, join, map and bind. It is imported, mapped and
+ * released as a chunk is. Mapping and binding block until all of its GPUs have joined. */
 struct gsh_gpu_multicast {
     const char *(*granularity)(int gpus, size_t *bytes);
     /* Even after a failure there may be an object to release. */
@@ -65,10 +70,14 @@ struct gsh_gpu {
     size_t granularity; /* of chunks */
 
     void (*detach)(void);
-    /* At best: the driver may yet refuse the mapping. */
+    /* What the link to that GPU allows. The driver may still refuse to map its memory. */
     enum gsh_gpu_reach (*reach)(const unsigned char uuid[16]);
+    /* In one call to the driver. Managed memory counts as the device's. */
+    bool (*is_device_memory)(const void *address);
     enum gsh_memory_kind (*memory_at)(const void *address);
 
+    /* CUDA's virtual memory management, which is like mmap: reserve addresses once, then map chunks
+     * into them, so a heap grows without moving. A peer imports a chunk by its descriptor. */
     const char *(*reserve)(size_t bytes, size_t alignment, char **base);
     void (*unreserve)(char *base, size_t bytes);
     /* Also gives a descriptor, if fd is not NULL. */
@@ -93,6 +102,7 @@ struct gsh_gpu {
     /* Lets running kernels see what a network card has written. */
     void (*flush_network_writes)(void);
     void (*zero)(void *dest, size_t bytes);
+    /* Launches one of the library's kernels on its own stream, and waits for it. */
     const char *(*run)(enum gsh_gpu_kernel kernel, unsigned blocks, unsigned threads,
                        void **arguments);
 

@@ -1,9 +1,9 @@
-/* The GPU layer on the CUDA driver. */
+/* struct gsh_gpu on the CUDA driver: attaching a device, its memory, copies and launches. */
 #include <string.h>
 
 #include "base/error.h"
 #include "base/settings.h"
-#include "driver/cuda_context.h"
+#include "driver/cuda_driver.h"
 #include "driver/nvml.h"
 
 /* The library's kernels, as a fat binary. */
@@ -19,32 +19,11 @@ static const char *const kernel_names[GSH_KERNEL_COUNT] = {
     [GSH_KERNEL_REDUCE] = "gshmemi_reduce",
 };
 
-const struct gsh_gpu *gsh_gpu;
-
-CUdevice gsh_cuda_device;
-
-static CUcontext context;
 static CUlibrary library;
 static CUfunction kernels[GSH_KERNEL_COUNT];
-/* Apart, so that a long copy does not hold up the inbox. */
+/* Non-blocking, so they never wait for the program's default stream. There are two, so that a long
+ * copy does not hold up the kernel that serves the inbox. */
 static CUstream copy_stream, inbox_stream;
-
-/* Relaxed mode keeps our calls from breaking a graph that the program is capturing. */
-CUstreamCaptureMode gsh_cuda_enter(void)
-{
-    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-    GSH_CUDA_MUST(cuCtxPushCurrent, context);
-    GSH_CUDA_MUST(cuThreadExchangeStreamCaptureMode, &mode);
-    return mode;
-}
-
-void gsh_cuda_leave(const CUstreamCaptureMode *saved)
-{
-    CUstreamCaptureMode mode = *saved;
-    CUcontext popped;
-    gsh_cuda.cuThreadExchangeStreamCaptureMode(&mode);
-    gsh_cuda.cuCtxPopCurrent(&popped);
-}
 
 static int attribute(CUdevice_attribute which, CUdevice of)
 {
@@ -111,10 +90,19 @@ static enum gsh_gpu_reach reach(const unsigned char uuid[16])
     return gsh_nvml_reach(gsh_gpu->info.uuid, uuid, &hidden) ? hidden : GSH_GPU_LOADS_AND_STORES;
 }
 
+/* An address's type does not depend on a context, so none is made current. The plural form of the
+ * call gives type 0 for memory that CUDA does not know, where the singular fails. */
+static bool is_device_memory(const void *address)
+{
+    CUpointer_attribute asked = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
+    unsigned type = 0;
+    GSH_CUDA_MUST(cuPointerGetAttributes, 1, &asked, &(void *){&type}, (CUdeviceptr)address);
+    return type == CU_MEMORYTYPE_DEVICE;
+}
+
 static enum gsh_memory_kind memory_at(const void *address)
 {
     IN_CONTEXT;
-    /* The plural form reports unknown memory as type 0. */
     CUpointer_attribute asked[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
                                    CU_POINTER_ATTRIBUTE_DEVICE_POINTER};
     unsigned type = 0;
@@ -235,7 +223,7 @@ static void copy_rows(void *dest, size_t dest_pitch, const void *source, size_t 
                            .dstPitch = dest_pitch,
                            .WidthInBytes = width,
                            .Height = rows};
-    /* The driver may refuse pitches that cuMemAllocPitch did not choose. */
+    /* The driver may refuse pitches that cuMemAllocPitch did not choose; then copy each row. */
     if (gsh_cuda.cuMemcpy2DAsync(&shape, copy_stream) != CUDA_SUCCESS) {
         for (size_t row = 0; row < rows; row++)
             GSH_CUDA_MUST(cuMemcpyAsync, shape.dstDevice + row * dest_pitch,
@@ -326,10 +314,11 @@ static void detach(void)
 
 static void choose_context(const char *call, int local_rank)
 {
-    GSH_CUDA_MUST(cuCtxGetCurrent, &context);
-    if (context) {
+    GSH_CUDA_MUST(cuCtxGetCurrent, &gsh_cuda_context);
+    if (gsh_cuda_context) {
         GSH_CUDA_MUST(cuCtxGetDevice, &gsh_cuda_device);
-        /* Or the runtime's exit handler would free the pinned memory that our threads poll. */
+        /* The CUDA runtime uses the device's primary context, which ends with its last reference.
+         * Take one, or the runtime's exit handler would free pinned memory that we still poll. */
         unsigned flags;
         int active;
         CUcontext primary;
@@ -343,11 +332,12 @@ static void choose_context(const char *call, int local_rank)
     if (count == 0)
         gsh_error_fatal(call, "%s", why);
     GSH_CUDA_MUST(cuDeviceGet, &gsh_cuda_device, local_rank % count);
-    GSH_CUDA_MUST(cuDevicePrimaryCtxRetain, &context, gsh_cuda_device);
-    GSH_CUDA_MUST(cuCtxSetCurrent, context);
+    GSH_CUDA_MUST(cuDevicePrimaryCtxRetain, &gsh_cuda_context, gsh_cuda_device);
+    GSH_CUDA_MUST(cuCtxSetCurrent, gsh_cuda_context);
 }
 
-/* Eagerly: loading on first use would wait for running kernels, which may be waiting for us. */
+/* CUDA loads a kernel at its first launch, and may wait for running kernels then. Those may be
+ * waiting for that very launch, so load all of ours now. */
 static void load_kernels(void)
 {
     GSH_CUDA_MUST(cuLibraryLoadData, &library, gsh_kernels_image, NULL, NULL, 0, NULL, NULL, 0);
@@ -364,6 +354,7 @@ void gsh_gpu_attach(const char *call, int local_rank)
     static struct gsh_gpu gpu = {
         .detach = detach,
         .reach = reach,
+        .is_device_memory = is_device_memory,
         .memory_at = memory_at,
         .reserve = reserve,
         .unreserve = unreserve,

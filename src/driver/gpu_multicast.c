@@ -1,5 +1,5 @@
 /* The driver's multicast objects. */
-#include "driver/cuda_context.h"
+#include "driver/cuda_driver.h"
 
 static CUmulticastObjectProp properties_of(int gpus, size_t bytes)
 {

@@ -1,5 +1,5 @@
 /* What the driver can do on a program's stream without a kernel. */
-#include "driver/cuda_context.h"
+#include "driver/cuda_driver.h"
 
 static bool identify(CUstream stream, unsigned long long *id)
 {

@@ -4,17 +4,15 @@
 
 #include "base/error.h"
 #include "base/settings.h"
-#include "base/thread.h"
-#include "base/trace.h"
-#include "driver/gpu.h"
 
 struct gsh_symmetric gsh_symmetric;
 
 void gsh_segments_open(int me, int n_pes)
 {
-    bool watched = gsh_settings.check || gsh_settings.stats || gsh_tracing;
-    gsh_symmetric =
-        (struct gsh_symmetric){.me = me, .n_pes = n_pes, .fast_pes = watched ? 0 : (unsigned)n_pes};
+    unsigned fast_pes = gsh_settings.check || gsh_settings.stats ? 0 : (unsigned)n_pes;
+    gsh_symmetric = (struct gsh_symmetric){
+        .me = me, .n_pes = n_pes, .fast_pes = fast_pes, .untraced_pes = gsh_tracing ? 0 : fast_pes};
+    gsh_thread_stack_holds(NULL); /* so that this thread's first call is fast too */
     for (int id = 0; id < GSH_SEGMENT_COUNT; id++)
         gsh_symmetric.segments[id].views = gsh_xcalloc((size_t)n_pes, sizeof(char *));
     gsh_segments_sort();
@@ -58,12 +56,14 @@ bool gsh_segments_constant(const void *address, size_t bytes)
     return !gsh_symmetric.globals_differ && gsh_globals_are_constant(address, bytes);
 }
 
-bool gsh_is_gpu_memory(const void *address)
+bool gsh_is_gpu_memory_slow(const void *address)
 {
     struct gsh_place place;
     if (!gsh_gpu || gsh_thread_stack_holds(address))
         return false;
     if (gsh_segments_find(address, 1, &place))
         return place.segment == GSH_SEGMENT_GPU;
-    return gsh_gpu->memory_at(address) == GSH_DEVICE;
+    /* Constants lie below the globals, and looking for them takes the loader's lock. */
+    bool is_low = (uintptr_t)address < (uintptr_t)gsh_symmetric.segments[GSH_SEGMENT_GLOBALS].base;
+    return !(is_low && gsh_globals_are_constant(address, 1)) && gsh_gpu->is_device_memory(address);
 }

@@ -3,7 +3,9 @@
 #ifndef GSH_HEAP_SEGMENTS_H
 #define GSH_HEAP_SEGMENTS_H
 
-#include "base/compiler.h"
+#include "base/thread.h"
+#include "base/trace.h"
+#include "driver/gpu.h"
 #include "heap/globals.h"
 
 enum gsh_segment_id {
@@ -26,8 +28,9 @@ struct gsh_segment {
 extern GSH_HIDDEN struct gsh_symmetric {
     int me;
     int n_pes; /* 0 outside init and finalize, so that every lookup fails */
-    /* n_pes, or 0 to send every call down the slow path, which checks, counts and traces. */
+    /* n_pes, or 0 to send every call down the slow path, which checks and counts. */
     unsigned fast_pes;
+    unsigned untraced_pes; /* fast_pes, or 0 under a profiler */
     /* The host heap and the main globals, in the order of their addresses. */
     const struct gsh_segment *lower, *upper;
     uintptr_t upper_base;
@@ -61,11 +64,24 @@ GSH_INLINE const struct gsh_segment *gsh_segments_guess(const void *address)
     return (uintptr_t)address < gsh_symmetric.upper_base ? lower : upper;
 }
 
+/* The fast path has no instruction to spare for tracing. So its check of the PE also fails under a
+ * profiler, and only then do these two look closer. The compiler merges their first comparisons. */
+GSH_INLINE bool gsh_segments_trace_is_due(int pe)
+{
+    return GSH_UNLIKELY((unsigned)pe >= gsh_symmetric.untraced_pes) && gsh_trace_is_due();
+}
+
+GSH_INLINE bool gsh_segments_admit(int pe)
+{
+    return GSH_LIKELY((unsigned)pe < gsh_symmetric.untraced_pes) ||
+           (unsigned)pe < gsh_symmetric.fast_pes;
+}
+
 /* The fast path: finds where the CPU reaches a PE's copy of a range in the host heap or the main
  * globals. False for anything else, mistakes included. */
 GSH_INLINE bool gsh_segments_reach(const void *address, size_t bytes, int pe, char **view)
 {
-    if (GSH_UNLIKELY((unsigned)pe >= gsh_symmetric.fast_pes))
+    if (!gsh_segments_admit(pe))
         return false;
     const struct gsh_segment *segment = gsh_segments_guess(address);
     size_t offset = (uintptr_t)address - (uintptr_t)segment->base;
@@ -104,8 +120,25 @@ bool gsh_segments_find(const void *address, size_t bytes, struct gsh_place *plac
 /* True for const globals, which every PE can read from its own copy. */
 bool gsh_segments_constant(const void *address, size_t bytes);
 
-/* True for any memory that the CPU must not touch. Only for an address that is neither symmetric
- * nor on the stack does it ask CUDA. */
-bool gsh_is_gpu_memory(const void *address);
+/* For fast paths: true if a local buffer is known to be host memory without asking CUDA. False for
+ * NULL. No answer is remembered, since CUDA may map an address that malloc has given back. */
+GSH_INLINE bool gsh_is_surely_host(const void *address)
+{
+    const struct gsh_segment *heap = &gsh_symmetric.segments[GSH_SEGMENT_HOST];
+    const struct gsh_segment *globals = &gsh_symmetric.segments[GSH_SEGMENT_GLOBALS];
+    uintptr_t at = (uintptr_t)address;
+    return GSH_LIKELY(at - (uintptr_t)heap->base < heap->reserved) ||
+           at - (uintptr_t)globals->base < globals->reserved ||
+           at - gsh_thread_stack.low < gsh_thread_stack.bytes || GSH_LIKELY(address && !gsh_gpu);
+}
+
+bool gsh_is_gpu_memory_slow(const void *address);
+
+/* True for memory that the CPU must not touch. It takes one call to the CUDA driver for an address
+ * that is neither symmetric nor on this thread's stack, and otherwise none. */
+GSH_INLINE bool gsh_is_gpu_memory(const void *address)
+{
+    return !gsh_is_surely_host(address) && gsh_is_gpu_memory_slow(address);
+}
 
 #endif

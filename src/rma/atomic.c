@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "base/stats.h"
-#include "base/trace.h"
 #include "heap/checks.h"
 
 void gsh_rma_update(const char *call, struct gsh_place place, struct gsh_word_op action,
@@ -48,7 +47,6 @@ int gsh_check_signal_op(const char *call, int sig_op)
 static void checked_update(const char *call, const void *address, struct gsh_word_op action,
                            void *result, gsh_route route, enum gsh_urgency urgency)
 {
-    GSH_TRACE(call);
     bool loads = action.op == GSHMEMI_OP_LOAD;
     struct gsh_place place;
     gsh_error_require(gsh_check_pe(call, gsh_route_pe(route)));
@@ -108,7 +106,7 @@ void gsh_rma_put_signal(const char *call, void *dest, const void *source, size_t
     gsh_error_require(gsh_check_signal_op(call, sig_op));
     struct gsh_word_op action = gsh_signal_action(signal, sig_op);
     char *data, *flag;
-    if (gsh_rma_plain_buffer(source) && gsh_word_aligned((uintptr_t)sig_addr, 8) &&
+    if (gsh_is_surely_host(source) && gsh_word_aligned((uintptr_t)sig_addr, 8) &&
         gsh_segments_reach(dest, bytes, gsh_route_pe(route), &data) &&
         gsh_segments_reach(sig_addr, 8, gsh_route_pe(route), &flag)) {
         gsh_copy_to_symmetric(data, source, bytes);

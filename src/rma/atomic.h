@@ -47,8 +47,8 @@ GSH_INLINE void gsh_rma_atomic_nbi(const char *call, enum gshmemi_op op, const v
     char *view;
     struct gsh_word_op action = {op, width, operand ? gsh_word_from(operand, width) : 0,
                                  compare ? gsh_word_from(compare, width) : 0};
-    if (gsh_rma_plain_buffer(fetch) &&
-        gsh_segments_reach_word(address, width, gsh_route_pe(route), &view)) {
+    if (gsh_segments_reach_word(address, width, gsh_route_pe(route), &view) &&
+        gsh_is_surely_host(fetch)) {
         uint64_t old = gsh_word_apply(view, action);
         memcpy(fetch, &old, width);
     } else {

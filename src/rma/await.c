@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "base/trace.h"
 #include "heap/checks.h"
 #include "rma/atomic.h"
 
@@ -77,7 +76,6 @@ static uint64_t wait_for(const char *call, const struct condition *condition)
 
 uint64_t gsh_rma_wait_slow(const void *ivar, int cmp, uint64_t value, int type, const char *call)
 {
-    GSH_TRACE(call);
     struct condition condition = checked(call, &GSH_ONE_WORD(ivar, cmp, value, type));
     condition.value = value;
     return wait_for(call, &condition);

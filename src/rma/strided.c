@@ -19,17 +19,17 @@ static size_t extent(const struct gsh_strides *strides, ptrdiff_t stride)
 
 /* Both sides are mapped here. False for what the copy engine cannot take or might tear, and for
  * what the inbox does as well without a CUDA call. */
-static bool copy_mapped(struct gsh_rows rows, struct gsh_place remote, const void *local)
+static bool copy_mapped(struct gsh_rows rows, struct gsh_place remote, bool local_on_gpu)
 {
-    bool from_gpu = gsh_is_gpu_memory(local);
-    if (!from_gpu && remote.segment != GSH_SEGMENT_GPU) {
+    if (!local_on_gpu && remote.segment != GSH_SEGMENT_GPU) {
         gsh_stats_count(GSH_PATH_MAPPED, rows.count * rows.width);
         gsh_rows_copy(&rows);
         return true;
     }
     if (rows.count == 1 || rows.dest_pitch < (ptrdiff_t)rows.width ||
         rows.source_pitch < (ptrdiff_t)rows.width ||
-        (!from_gpu && rows.count <= INBOX_ROWS && rows.count * rows.width <= GSHMEMI_PIECE_BYTES))
+        (!local_on_gpu && rows.count <= INBOX_ROWS &&
+         rows.count * rows.width <= GSHMEMI_PIECE_BYTES))
         return false;
     gsh_stats_count(GSH_PATH_COPY_ENGINE, rows.count * rows.width);
     gsh_gpu->copy_rows(rows.dest, (size_t)rows.dest_pitch, rows.source, (size_t)rows.source_pitch,
@@ -93,24 +93,24 @@ static void move_rows(const char *call, bool put, void *dest, const void *source
     if (strides.block == 0 || strides.blocks == 0)
         return;
     gsh_error_require(gsh_check_rows(call, put, dest, source, strides, &rows));
+    bool local_on_gpu = gsh_is_gpu_memory(put ? source : dest);
     if (!gsh_segments_find(put ? dest : source, rows.width, &place)) { /* a constant */
         for (ptrdiff_t i = 0; i < (ptrdiff_t)rows.count; i++)
-            gsh_rma_copy(rows.dest + i * rows.dest_pitch, rows.source + i * rows.source_pitch,
-                         rows.width);
+            (local_on_gpu ? gsh_rma_copy_any : gsh_copy)(
+                rows.dest + i * rows.dest_pitch, rows.source + i * rows.source_pitch, rows.width);
         return;
     }
 
-    const void *local = put ? source : dest;
     char *view = gsh_place_view(place, gsh_route_pe(route));
     struct gsh_rows mapped = rows;
     if (put)
         mapped.dest = view;
     else
         mapped.source = view;
-    if (view && copy_mapped(mapped, place, local))
+    if (view && copy_mapped(mapped, place, local_on_gpu))
         return;
     bool is_narrow = rows.width <= GSHMEMI_PIECE_BYTES;
-    if (!gsh_is_gpu_memory(local) && (is_narrow || !view))
+    if (!local_on_gpu && (is_narrow || !view))
         gsh_remote_rows(call, put, place, rows, route);
     else if (!view && is_narrow &&
              (put ? rows.source_pitch : rows.dest_pitch) >= (ptrdiff_t)rows.width)
@@ -127,7 +127,7 @@ GSH_INLINE bool copy_if_plain(bool put, char *dest, const char *source, struct g
     enum { PLAIN_BITS = 21 };
     size_t dest_stride = (size_t)strides.dest, source_stride = (size_t)strides.source;
     if ((dest_stride | source_stride | strides.block | (strides.blocks - 1)) >> PLAIN_BITS ||
-        dest_stride < strides.block || !gsh_rma_plain_buffer(put ? source : dest))
+        dest_stride < strides.block || !gsh_is_surely_host(put ? source : dest))
         return false;
     char *view;
     size_t elements = (put ? dest_stride : source_stride) * (strides.blocks - 1) + strides.block;

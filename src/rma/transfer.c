@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "base/stats.h"
-#include "base/trace.h"
 #include "base/wait.h"
 #include "heap/checks.h"
 #include "rma/staging.h"
@@ -108,7 +107,6 @@ void gsh_rma_read(const char *call, void *dest, struct gsh_place source, size_t 
 void gsh_rma_put_slow(const char *call, void *dest, const void *source, size_t bytes,
                       gsh_route route, enum gsh_urgency urgency)
 {
-    GSH_TRACE(call);
     struct gsh_place place;
     gsh_error_require(gsh_check_pe(call, gsh_route_pe(route)));
     if (bytes == 0)
@@ -121,7 +119,6 @@ void gsh_rma_put_slow(const char *call, void *dest, const void *source, size_t b
 void gsh_rma_get_slow(const char *call, void *dest, const void *source, size_t bytes,
                       gsh_route route, enum gsh_urgency urgency)
 {
-    GSH_TRACE(call);
     struct gsh_place place;
     gsh_error_require(gsh_check_pe(call, gsh_route_pe(route)));
     if (bytes == 0)

@@ -3,7 +3,6 @@
 #ifndef GSH_RMA_TRANSFER_H
 #define GSH_RMA_TRANSFER_H
 
-#include "driver/gpu.h"
 #include "transport/remote.h"
 
 /* For callers that have checked their arguments. The local side may be GPU memory. */
@@ -29,17 +28,11 @@ void gsh_rma_get_slow(const char *call, void *dest, const void *source, size_t b
 void gsh_rma_p_slow(void *dest, uint64_t bits, gsh_route route, size_t size, const char *call);
 uint64_t gsh_rma_g_slow(const void *source, gsh_route route, size_t size, const char *call);
 
-/* Only with a GPU attached can a local buffer be out of the CPU's reach. */
-GSH_INLINE bool gsh_rma_plain_buffer(const void *local)
-{
-    return GSH_LIKELY(local && !gsh_gpu);
-}
-
 GSH_INLINE void gsh_rma_put_bytes(const char *call, void *dest, const void *source, size_t bytes,
                                   gsh_route route, enum gsh_urgency urgency)
 {
     char *view;
-    if (gsh_rma_plain_buffer(source) && gsh_segments_reach(dest, bytes, gsh_route_pe(route), &view))
+    if (gsh_segments_reach(dest, bytes, gsh_route_pe(route), &view) && gsh_is_surely_host(source))
         gsh_copy_to_symmetric(view, source, bytes);
     else
         gsh_rma_put_slow(call, dest, source, bytes, route, urgency);
@@ -62,7 +55,7 @@ GSH_INLINE void gsh_rma_get(const char *call, void *dest, const void *source, si
 {
     char *view;
     size_t bytes = gsh_product(count, size);
-    if (gsh_rma_plain_buffer(dest) && gsh_segments_reach(source, bytes, gsh_route_pe(route), &view))
+    if (gsh_segments_reach(source, bytes, gsh_route_pe(route), &view) && gsh_is_surely_host(dest))
         gsh_copy(dest, view, bytes);
     else
         gsh_rma_get_slow(call, dest, source, bytes, route, urgency);
