@@ -33,14 +33,14 @@ add_library(gshmem SHARED
   heap/gpu_segment.c heap/host_segments.c heap/memory_limits.c heap/multicast.c heap/node.c
   heap/node_socket.c heap/segments.c
   # gpu
-  gpu/inbox.c gpu/kernel_errors.c gpu/kernel_notes.c gpu/launch.c gpu/modules.c gpu/stream_counters.c
+  gpu/inbox.c gpu/kernel_errors.c gpu/kernel_notes.c gpu/launch.c gpu/modules.c
   # transport
-  transport/connections.c transport/dispatch.c transport/exit.c transport/gpudirect.c
+  transport/dispatch.c transport/exit.c transport/gpudirect.c
   transport/keys.c transport/link.c transport/origin.c transport/progress.c transport/remote.c
-  transport/target.c transport/worker.c transport/shm/mailbox.c transport/ucx/network.c
+  transport/target.c transport/worker.c transport/shm/mailbox.c transport/network.c
   # rma
   rma/atomic.c rma/await.c rma/lock.c rma/pipe.c rma/proxy.c rma/staging.c rma/stream.c
-  rma/stream_engines.c rma/stream_pipe.c rma/strided.c rma/transfer.c
+  rma/stream_pipe.c rma/strided.c rma/transfer.c
   # coll
   coll/active_set.c coll/algorithms.c coll/alltoall.c coll/broadcast.c coll/call.c coll/channel.c
   coll/coll.c coll/collect.c coll/combine.c coll/context.c coll/deliver.c coll/diagnosis.c

@@ -9,8 +9,8 @@
 #include "heap/checks.h"
 #include "rma/order.h"
 #include "rma/proxy.h"
-#include "transport/connections.h"
 #include "transport/remote.h"
+#include "transport/worker.h"
 
 enum { SLOT_BITS = 20, SLOTS = 1 << SLOT_BITS };
 
@@ -23,7 +23,6 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 void gsh_contexts_open(void)
 {
-    gsh_connections_open();
     gsh_contexts = (struct gsh_contexts){gsh_xcalloc(SLOTS, sizeof(struct gsh_context)), SLOTS - 1};
     gsh_contexts.slots[0] = (struct gsh_context){.handle = (uintptr_t)GSHMEM_CTX_DEFAULT,
                                                  .stride = 1,

@@ -1,7 +1,7 @@
 #include "coll/meeting.h"
 
 #include "coll/diagnosis.h"
-#include "transport/remote.h"
+#include "rma/order.h"
 
 uint64_t gsh_await_stamp(const char *call, const struct gsh_group *group,
                          struct gsh_channel *channel, const uint64_t *word, uint64_t stamp,
@@ -143,7 +143,7 @@ void gsh_meet_with(const struct gsh_call *call, struct gsh_share *share)
 void gsh_meet_node(const struct gsh_call *call)
 {
     if (gsh_remote_may_be_busy())
-        gsh_remote_complete_node(call->name);
+        gsh_rma_complete_node(call->name);
     if (call->channel->layout.nodes == 1)
         gsh_meet(call);
     else
@@ -158,7 +158,7 @@ void gsh_meet_root(const struct gsh_call *call)
         return;
     }
     if (gsh_remote_may_be_busy())
-        gsh_remote_complete_node(call->name);
+        gsh_rma_complete_node(call->name);
     if (call->group->me != call->root) {
         /* Release: pairs with the root's load below. */
         gsh_word_store(&channel->own->finished, 8, channel->node_epoch);

@@ -3,7 +3,7 @@
 #include "coll/algorithms.h"
 #include "coll/deliver.h"
 #include "coll/flat.h"
-#include "transport/remote.h"
+#include "rma/order.h"
 
 #define GENERAL (&(struct gsh_collective){.call = name, .group = group})
 
@@ -90,7 +90,7 @@ GSH_INLINE int leave(const struct gsh_call *call)
 GSH_INLINE int leave_together(const struct gsh_call *call)
 {
     if (GSH_UNLIKELY(gsh_remote_may_be_busy()))
-        gsh_remote_complete_node(call->name);
+        gsh_rma_complete_node(call->name);
     gsh_meet_flat(call, 0);
     return leave(call);
 }

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "coll/algorithms.h"
 #include "coll/operands.h"
+#include "rma/order.h"
 #include "rma/transfer.h"
 
 /* Each PE gets the sources before its own, and adds them up. */
@@ -71,6 +72,6 @@ void gsh_scan_by_slices(const struct gsh_call *call)
                        gsh_min(step, slice.bytes - done) / call->size);
         gsh_operands_close(&operands);
     }
-    gsh_remote_complete_all(call->name);
+    gsh_rma_complete_all(call->name);
     gsh_meet(call);
 }

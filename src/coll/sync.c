@@ -4,7 +4,7 @@
 #include "coll/coll.h"
 #include "coll/meeting.h"
 #include "coll/provider.h"
-#include "transport/remote.h"
+#include "rma/order.h"
 
 static int sync_within(const struct gsh_collective *collective, struct gsh_wait *timed)
 {
@@ -32,7 +32,7 @@ void gsh_group_sync(const struct gsh_collective *collective)
 
 void gsh_group_barrier(const struct gsh_collective *collective)
 {
-    gsh_remote_complete_all(collective->call);
+    gsh_rma_complete_all(collective->call);
     gsh_group_sync(collective);
 }
 
@@ -52,7 +52,7 @@ int gsh_coll_barrier(const struct gsh_collective *collective)
         return collective->status;
     if (gsh_coll_is_on_stream(collective))
         return gsh_call_run(collective, &(struct gsh_call){.pattern = GSHMEMI_BARRIER});
-    gsh_remote_complete_all(collective->call);
+    gsh_rma_complete_all(collective->call);
     return gsh_call_run(collective, &(struct gsh_call){.pattern = GSHMEMI_SYNC});
 }
 

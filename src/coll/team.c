@@ -11,7 +11,7 @@
 #include "coll/sync.h"
 #include "heap/checks.h"
 #include "heap/node.h"
-#include "transport/remote.h"
+#include "rma/order.h"
 
 struct gsh_teams gsh_teams;
 
@@ -281,7 +281,7 @@ void gsh_team_destroy(const char *call, gshmem_team_t handle)
     gsh_teams.all[index].handle = 0;
     gsh_teams.all[index].generation++;
     publish(call, index);
-    gsh_remote_complete_all(call);
+    gsh_rma_complete_all(call);
     gsh_provider_forget(call, gsh_team_group_at(index));
     gsh_teams.all[index].group.channel = NULL;
     gsh_channel_close(channel);

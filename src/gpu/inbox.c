@@ -25,8 +25,7 @@ _Static_assert(GSH_INBOX_SLOTS *MOST_TASKS_OF_A_PIECE <= GSHMEMI_INBOX_TASKS,
 static struct gshmemi_pinned *pinned;
 
 static struct slot {
-    struct gsh_inbox_record record;
-    const void *result;
+    struct gsh_inbox_receipt receipt;
     uint32_t end; /* the ticket after its last task's */
 } slots[GSH_INBOX_SLOTS];
 static uint32_t slots_used, slots_collected;
@@ -172,34 +171,33 @@ static const uint64_t *add_atomic(const char *address, unsigned op, size_t width
 }
 
 /* Returns where the reply's bytes will be. */
-static const void *add_tasks(const struct gsh_message *request, const char *data,
-                             const char *address, char *payload)
+static const void *add_tasks(struct gsh_word_op action, const char *data, const char *address,
+                             char *payload)
 {
-    size_t bytes = request->bytes;
-    switch (request->op) {
+    size_t bytes = action.width;
+    switch (action.op) {
     case GSHMEMI_OP_PUT: add_put(address, data, bytes, payload); return payload;
     case GSHMEMI_OP_GET: return add_get(address, bytes, payload);
     case GSHMEMI_OP_STORE:
-        add_stores(address, (const char *)&request->operand, bytes);
+        add_stores(address, (const char *)&action.operand, bytes);
         return payload;
     case GSHMEMI_OP_LOAD:
         return bytes < 4 ? (const void *)add_get(address, bytes, payload)
                          : add_atomic(address, GSHMEMI_OP_OR, bytes, 0, 0);
-    default: return add_atomic(address, request->op, bytes, request->operand, request->compare);
+    default: return add_atomic(address, action.op, bytes, action.operand, action.compare);
     }
 }
 
-bool gsh_inbox_post(void *client, const struct gsh_message *request, const char *payload,
-                    char *address)
+bool gsh_inbox_post(struct gsh_word_op action, char *address, const char *data, bool unordered,
+                    struct gsh_inbox_receipt receipt)
 {
     if (!pinned || slots_used - slots_collected == GSH_INBOX_SLOTS)
         return false;
-    join_batch((struct range){(uintptr_t)address, (uintptr_t)address + request->bytes},
-               request->unordered);
+    join_batch((struct range){(uintptr_t)address, (uintptr_t)address + action.width}, unordered);
     uint32_t number = slots_used++ % GSH_INBOX_SLOTS;
     struct gshmemi_payload *payloads = (struct gshmemi_payload *)(pinned + 1);
-    const void *result = add_tasks(request, payload, address, payloads[number].bytes);
-    slots[number] = (struct slot){{client, *request}, result, next_ticket};
+    receipt.result = add_tasks(action, data, address, payloads[number].bytes);
+    slots[number] = (struct slot){receipt, next_ticket};
     return true;
 }
 
@@ -213,14 +211,13 @@ void gsh_inbox_wake(void)
     sem_post(&work);
 }
 
-const struct gsh_inbox_record *gsh_inbox_collect(const void **result)
+const struct gsh_inbox_receipt *gsh_inbox_collect(void)
 {
     const struct slot *oldest = &slots[slots_collected % GSH_INBOX_SLOTS];
     if (gsh_inbox_idle() || tasks_left_before(oldest->end) > 0)
         return NULL;
     slots_collected++;
-    *result = oldest->result;
-    return &oldest->record;
+    return &oldest->receipt;
 }
 
 bool gsh_inbox_idle(void)

@@ -72,53 +72,55 @@ static const char *as_number(char text[static 24], uint64_t bits, unsigned width
     return text;
 }
 
-static void report_word(const struct gsh_kernel_note *note)
+static void report_word(const struct gsh_fifo_entry *note)
 {
     static const char *const symbols[] = {
         [GSHMEM_CMP_EQ] = "==", [GSHMEM_CMP_NE] = "!=", [GSHMEM_CMP_GT] = ">",
         [GSHMEM_CMP_GE] = ">=", [GSHMEM_CMP_LT] = "<",  [GSHMEM_CMP_LE] = "<="};
-    bool is_signed = note->subject < 0;
-    unsigned cmp = is_signed ? -(unsigned)note->subject : (unsigned)note->subject;
+    bool is_signed = note->pe < 0;
+    unsigned cmp = is_signed ? -(unsigned)note->pe : (unsigned)note->pe;
     if (cmp < GSHMEM_CMP_EQ || cmp > GSHMEM_CMP_LE)
         gsh_kernel_sent_nonsense(note->call, "comparison");
-    if (note->width < 1 || note->width > 8)
+    if (note->action.width < 1 || note->action.width > 8)
         gsh_kernel_sent_nonsense(note->call, "width");
     char seen[24], wanted[24];
     if (is_time_to_report())
-        gsh_wait_report(gsh_kernel_call_name(note->call),
-                        "the word at %p, which is %s, to be %s %s%s", note->address,
-                        as_number(seen, note->operand, note->width, is_signed), symbols[cmp],
-                        as_number(wanted, note->compare, note->width, is_signed),
-                        note->kind == GSHMEMI_WAITS_FOR_ANY ? ", or for another of the set" : "");
+        gsh_wait_report(
+            gsh_kernel_call_name(note->call), "the word at %p, which is %s, to be %s %s%s",
+            (void *)note->address,
+            as_number(seen, note->action.operand, note->action.width, is_signed), symbols[cmp],
+            as_number(wanted, note->action.compare, note->action.width, is_signed),
+            (int)note->action.op == GSHMEMI_WAITS_FOR_ANY ? ", or for another of the set" : "");
 }
 
-static void report_lock(const struct gsh_kernel_note *note)
+static void report_lock(const struct gsh_fifo_entry *note)
 {
     if (is_time_to_report())
         gsh_wait_report(gsh_kernel_call_name(note->call),
                         "the lock at %p, which is held; %" PRIu32 " more wait ahead of this thread",
-                        note->address,
-                        (uint32_t)note->compare - GSHMEMI_LOCK_SERVING(note->operand) - 1);
+                        (void *)note->address,
+                        (uint32_t)note->action.compare -
+                            GSHMEMI_LOCK_SERVING(note->action.operand) - 1);
 }
 
-static void check_range(const struct gsh_kernel_note *note)
+static void check_range(const struct gsh_fifo_entry *note)
 {
-    const char *name = gsh_kernel_argument_name(note->compare);
+    const char *name = gsh_kernel_argument_name(note->action.compare);
     struct gsh_place place;
     struct gsh_extent block;
-    bool is_symmetric = gsh_segments_find(note->address, note->operand, &place);
+    bool is_symmetric = gsh_segments_find(note->address, note->action.operand, &place);
     /* Naming the call is slow, so it waits until there may be something to say. */
     if (is_symmetric ? gsh_blocks_find(place, &block) &&
-                           note->operand <= block.start.offset + block.bytes - place.offset
-                     : note->compare == GSHMEMI_ARG_SOURCE &&
-                           gsh_segments_constant(note->address, note->operand))
+                           note->action.operand <= block.start.offset + block.bytes - place.offset
+                     : note->action.compare == GSHMEMI_ARG_SOURCE &&
+                           gsh_segments_constant(note->address, note->action.operand))
         return;
     const char *call = gsh_kernel_call_name(note->call);
-    gsh_error_require(gsh_check_symmetric(call, name, note->address, note->operand, &place));
-    gsh_error_require(gsh_check_allocated(call, name, place, note->operand));
+    gsh_error_require(gsh_check_symmetric(call, name, note->address, note->action.operand, &place));
+    gsh_error_require(gsh_check_allocated(call, name, place, note->action.operand));
 }
 
-_Noreturn static void reject_unknown(const struct gsh_kernel_note *note, const char *field,
+_Noreturn static void reject_unknown(const struct gsh_fifo_entry *note, const char *field,
                                      uint64_t number)
 {
     gsh_error_fatal(gsh_kernel_call_name(note->call),
@@ -127,15 +129,15 @@ _Noreturn static void reject_unknown(const struct gsh_kernel_note *note, const c
                     field, number);
 }
 
-void gsh_kernel_note_take(const struct gsh_kernel_note *note)
+void gsh_kernel_note_take(const struct gsh_fifo_entry *note)
 {
-    switch (note->kind) {
+    switch ((enum gshmemi_note)note->action.op) {
     case GSHMEMI_WAITS_FOR_WORD:
     case GSHMEMI_WAITS_FOR_ANY: report_word(note); break;
-    case GSHMEMI_WAITS_FOR_PE: add_missing(note->call, note->subject); break;
+    case GSHMEMI_WAITS_FOR_PE: add_missing(note->call, note->pe); break;
     case GSHMEMI_WAITS_FOR_LOCK: report_lock(note); break;
     case GSHMEMI_CHECK_RANGE: check_range(note); break;
-    case GSHMEMI_LONG_ENTRY: reject_unknown(note, "format", note->operand);
-    default: reject_unknown(note, "operation", note->kind);
+    case GSHMEMI_LONG_ENTRY: reject_unknown(note, "format", note->action.operand);
+    default: reject_unknown(note, "operation", note->action.op);
     }
 }

@@ -21,4 +21,12 @@ enum { GSH_GRID_THREADS = 256 };
 int gsh_stream_launch(struct gsh_stream_call call, bool is_first, enum gsh_gpu_kernel kernel,
                       unsigned blocks, unsigned threads, void *command);
 
+/* Zeroed words in GPU memory, on which a launch's blocks count themselves so that the last one can
+ * signal. Launches that may overlap need different ones: each stream keeps its own, and so does
+ * each captured launch. CUDA tells of neither's end, so they can run out. */
+enum { GSH_STREAM_COUNTERS = 4096 };
+void gsh_stream_counters_open(uint32_t *words);
+/* For the next launch on the stream. NULL if none is left. */
+uint32_t *gsh_stream_counter(struct CUstream_st *stream);
+
 #endif

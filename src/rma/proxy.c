@@ -1,23 +1,14 @@
 #include "rma/proxy.h"
 
-#include "base/error.h"
 #include "base/wait.h"
 #include "gpu/kernel_errors.h"
 #include "gpu/kernel_notes.h"
 #include "heap/checks.h"
+#include "transport/exit.h"
 #include "transport/origin.h"
-#include "transport/target.h"
+#include "transport/progress.h"
 
 #define VALID (1ull << GSHMEMI_VALID_BIT)
-
-struct entry {
-    int pe;
-    unsigned call;
-    bool fetches, checked;
-    unsigned width;
-    char *address;
-    struct gsh_message request;
-};
 
 struct slot {
     struct gsh_mark mark;
@@ -36,19 +27,6 @@ static struct fifo fifos[GSHMEMI_FIFOS];
 static atomic_bool ever_taken;
 static bool took_lately;
 
-void gsh_proxy_open(struct gshmemi_pinned *memory, const char *call_names)
-{
-    memset(fifos, 0, sizeof fifos);
-    ever_taken = false;
-    gsh_kernel_calls_open(call_names);
-    pinned = memory;
-}
-
-void gsh_proxy_close(void)
-{
-    pinned = NULL;
-}
-
 static size_t index_of(int fifo, uint32_t ticket)
 {
     return (size_t)fifo * GSHMEMI_FIFO_SLOTS + ticket % GSHMEMI_FIFO_SLOTS;
@@ -60,7 +38,7 @@ static uint64_t field(uint64_t head, int shift, int bits)
 }
 
 /* False until all four words have arrived. */
-static bool decode(const struct gshmemi_fifo_entry *posted, struct entry *entry)
+static bool decode(const struct gshmemi_fifo_entry *posted, struct gsh_fifo_entry *entry)
 {
     /* Acquire: pairs with the kernel's fence, so a payload and earlier stores are there. */
     uint64_t head = gsh_word_load(&posted->head, 8);
@@ -71,20 +49,17 @@ static bool decode(const struct gshmemi_fifo_entry *posted, struct entry *entry)
     uint64_t compare = gsh_word_load(&posted->compare, 8);
     if (!(address & operand & compare & VALID))
         return false;
-    *entry = (struct entry){
+    *entry = (struct gsh_fifo_entry){
         .pe = (int)field(head, GSHMEMI_HEAD_PE, 32),
         .call = (unsigned)field(head, GSHMEMI_HEAD_CALL, 16),
         .fetches = field(head, GSHMEMI_HEAD_FETCHES, 1),
         .checked = field(head, GSHMEMI_HEAD_CHECKED, 1),
-        .width = (unsigned)field(head, GSHMEMI_HEAD_WIDTH, 4),
+        .unordered = field(head, GSHMEMI_HEAD_UNORDERED, 1),
         .address = (char *)(address & ~VALID),
-        .request = {
-            .op = (uint8_t)field(head, GSHMEMI_HEAD_OP, 6),
-            .unordered = (uint8_t)field(head, GSHMEMI_HEAD_UNORDERED, 1),
-            .bytes = (uint32_t)field(head, GSHMEMI_HEAD_WIDTH, 4),
-            .operand = (operand & ~VALID) | field(head, GSHMEMI_HEAD_OPERAND_TOP, 1) << 63,
-            .compare = (compare & ~VALID) | field(head, GSHMEMI_HEAD_COMPARE_TOP, 1) << 63,
-        }};
+        .action = {(enum gshmemi_op)field(head, GSHMEMI_HEAD_OP, 6),
+                   (unsigned)field(head, GSHMEMI_HEAD_WIDTH, 4),
+                   (operand & ~VALID) | field(head, GSHMEMI_HEAD_OPERAND_TOP, 1) << 63,
+                   (compare & ~VALID) | field(head, GSHMEMI_HEAD_COMPARE_TOP, 1) << 63}};
     if (!gsh_kernel_call_exists(entry->call))
         gsh_kernel_sent_nonsense(entry->call, "routine");
     if (entry->checked && !gsh_kernel_call_is_on_stream(entry->call))
@@ -92,57 +67,33 @@ static bool decode(const struct gshmemi_fifo_entry *posted, struct entry *entry)
     return true;
 }
 
-_Noreturn static void reject(const struct entry *entry)
+/* Checks the remote side. Returns false for a constant, which is the same on every PE. */
+static bool find_place(const struct gsh_fifo_entry *entry, struct gsh_place *place)
 {
-    const char *call = gsh_kernel_call_name(entry->call);
-    const struct gsh_message *request = &entry->request;
-    bool reads = request->op == GSHMEMI_OP_GET || request->op == GSHMEMI_OP_LOAD;
-    struct gsh_place place;
-    gsh_error_require(gsh_check_pe(call, entry->pe));
-    gsh_error_require(gsh_check_symmetric(call, reads ? "source" : "dest", entry->address,
-                                          request->bytes, &place));
-    gsh_error_fatal(call, "%p is not aligned to %u bytes", (void *)entry->address, request->bytes);
-}
-
-/* Completes and checks the request. Returns where this CPU can execute it, or NULL. */
-static char *resolve(struct entry *entry)
-{
-    struct gsh_message *request = &entry->request;
-    bool is_piece = request->op >= GSHMEMI_OP_PUT;
-    if (is_piece ? request->operand - 1 >= GSHMEMI_PIECE_BYTES
-                 : !gsh_word_op_valid(request->op, request->bytes, 0))
-        gsh_kernel_sent_nonsense(entry->call, "length");
-    if (is_piece)
-        request->bytes = (uint32_t)request->operand;
-    if ((unsigned)entry->pe >= (unsigned)gsh_symmetric.n_pes ||
-        !(is_piece || gsh_is_word((uintptr_t)entry->address, request->bytes)))
-        reject(entry);
-
-    struct gsh_place place;
-    if (gsh_segments_find(entry->address, request->bytes, &place)) {
-        request->segment = (uint8_t)place.segment;
-        request->offset = place.offset;
-        /* Behind an unconfirmed request it has to queue, or a signal could overtake its data. */
-        return gsh_origin_idle(entry->pe) ? gsh_place_cpu_view(place, entry->pe) : NULL;
+    size_t bytes = entry->action.width;
+    bool reads = entry->action.op == GSHMEMI_OP_GET || entry->action.op == GSHMEMI_OP_LOAD;
+    if ((unsigned)entry->pe < (unsigned)gsh_symmetric.n_pes &&
+        (entry->action.op >= GSHMEMI_OP_PUT || gsh_is_word((uintptr_t)entry->address, bytes))) {
+        if (gsh_segments_find(entry->address, bytes, place))
+            return true;
+        if (reads && gsh_segments_constant(entry->address, bytes))
+            return false;
     }
-    bool reads = request->op == GSHMEMI_OP_GET || request->op == GSHMEMI_OP_LOAD;
-    if (!reads || !gsh_segments_constant(entry->address, request->bytes))
-        reject(entry);
-    return entry->address;
+    const char *call = gsh_kernel_call_name(entry->call);
+    gsh_error_require(gsh_check_pe(call, entry->pe));
+    gsh_error_require(
+        gsh_check_symmetric(call, reads ? "source" : "dest", entry->address, bytes, place));
+    gsh_error_fatal(call, "%p is not aligned to %zu bytes", (void *)entry->address, bytes);
 }
 
-/* A piece's bytes: the slot's payload, or host memory that the kernel cannot reach. That is a
- * stream call's buffer, which was checked as it was enqueued, or else symmetric. */
-static void *buffer_of(const struct entry *entry, char *payload)
+/* Checks a piece's local side that lies in host memory, out of the kernel's reach. It must be
+ * symmetric, unless it is a stream call's buffer, which was checked as that was enqueued. */
+static void *host_buffer_of(const struct gsh_fifo_entry *entry)
 {
-    void *buffer = (void *)entry->request.compare;
-    size_t bytes = entry->request.bytes;
+    void *buffer = (void *)entry->action.compare;
+    size_t bytes = entry->action.width;
     struct gsh_place place;
-    if (entry->request.op < GSHMEMI_OP_PUT)
-        return payload;
-    if (!buffer)
-        return payload + entry->width;
-    bool puts = entry->request.op == GSHMEMI_OP_PUT;
+    bool puts = entry->action.op == GSHMEMI_OP_PUT;
     if (entry->checked ||
         (gsh_segments_find(buffer, bytes, &place) ? place.segment != GSH_SEGMENT_GPU
                                                   : puts && gsh_segments_constant(buffer, bytes)))
@@ -152,26 +103,41 @@ static void *buffer_of(const struct entry *entry, char *payload)
     gsh_error_fatal(call, "%p runs past the end of the GPU heap", buffer);
 }
 
-/* False if it has to wait. */
-static bool start(struct entry *entry, char *payload, struct gsh_mark *mark)
+/* Executes or sends an operation. False if it has to wait for room. */
+static bool start(struct gsh_fifo_entry *entry, char *buffer, struct gsh_mark *mark)
 {
-    const struct gsh_message *request = &entry->request;
-    if (request->op > GSHMEMI_OP_GET) {
-        gsh_kernel_note_take(&(struct gsh_kernel_note){request->op, entry->call, request->bytes,
-                                                       entry->pe, entry->address, request->operand,
-                                                       request->compare});
-        mark->pe = gsh_symmetric.me;
-        return true;
+    struct gsh_word_op *action = &entry->action;
+    bool is_piece = action->op >= GSHMEMI_OP_PUT;
+    if (is_piece ? action->operand - 1 >= GSHMEMI_PIECE_BYTES
+                 : !gsh_word_op_valid(action->op, action->width, 0))
+        gsh_kernel_sent_nonsense(entry->call, "length");
+    /* A piece's entry has its offset in the payload as the width, and its length as the operand. */
+    if (is_piece) {
+        buffer += action->width;
+        action->width = (unsigned)action->operand;
     }
-    char *view = resolve(entry);
-    void *buffer = buffer_of(entry, payload);
-    bool has_result = entry->fetches || request->op == GSHMEMI_OP_GET;
-    if (view)
-        gsh_target_execute(request, view, buffer, buffer);
-    else if (gsh_origin_has_room(entry->pe))
-        *mark = gsh_origin_request(entry->pe, *request, buffer, has_result ? buffer : NULL);
-    else
-        return false;
+    struct gsh_place place;
+    char *view = entry->address;
+    /* Behind an unconfirmed request it has to queue, or a signal could overtake its data. */
+    if (find_place(entry, &place))
+        view = gsh_origin_idle(entry->pe) ? gsh_place_cpu_view(place, entry->pe) : NULL;
+    if (is_piece && action->compare)
+        buffer = host_buffer_of(entry);
+
+    if (!view) {
+        if (!gsh_origin_has_room(entry->pe))
+            return false;
+        struct gsh_message request = gsh_message_for(*action, place);
+        request.unordered = entry->unordered;
+        bool has_result = entry->fetches || action->op == GSHMEMI_OP_GET;
+        *mark = gsh_origin_request(entry->pe, request, buffer, has_result ? buffer : NULL);
+    } else if (action->op == GSHMEMI_OP_PUT) {
+        gsh_copy_to_symmetric(view, buffer, action->width);
+    } else if (action->op == GSHMEMI_OP_GET) {
+        gsh_copy(buffer, view, action->width);
+    } else {
+        *(uint64_t *)buffer = gsh_word_apply(view, *action);
+    }
     return true;
 }
 
@@ -180,17 +146,21 @@ static bool take(int number)
 {
     struct fifo *fifo = &fifos[number];
     size_t index = index_of(number, fifo->taken);
-    struct entry entry;
+    struct gsh_fifo_entry entry;
     if (fifo->taken - fifo->retired == GSHMEMI_FIFO_SLOTS ||
         !decode(&pinned->fifo_entries[index], &entry))
         return false;
 
     struct slot slot = {.mark.pe = entry.pe, .call = entry.call, .fetches = entry.fetches};
-    if (!start(&entry, pinned->fifo_payloads[index].bytes, &slot.mark))
+    if (entry.action.op > GSHMEMI_OP_GET) {
+        gsh_kernel_note_take(&entry);
+        slot.mark.pe = gsh_symmetric.me;
+    } else if (!start(&entry, pinned->fifo_payloads[index].bytes, &slot.mark)) {
         return false;
+    }
     fifo->slots[fifo->taken++ % GSHMEMI_FIFO_SLOTS] = slot;
     ever_taken = took_lately = true;
-    gsh_stats_count(GSH_PATH_KERNEL_FIFOS, entry.request.bytes);
+    gsh_stats_count(GSH_PATH_KERNEL_FIFOS, entry.action.width);
     return true;
 }
 
@@ -233,10 +203,8 @@ static void watch_fifo(struct fifo *fifo, bool moved)
     }
 }
 
-bool gsh_proxy_serve(void)
+static bool serve(void)
 {
-    if (!pinned)
-        return false;
     bool took_any = false, moved_any = false;
     for (int number = 0; number < GSHMEMI_FIFOS; number++) {
         bool took = false;
@@ -251,35 +219,45 @@ bool gsh_proxy_serve(void)
     if (took_any)
         gsh_origin_confirm_all(GSH_DEFAULT_CONNECTION, NULL);
     gsh_kernel_notes_watch();
+
+    uint64_t failure = gsh_word_load(&pinned->error.failure, 4);
+    if (failure == GSHMEMI_GLOBAL_EXIT)
+        gsh_exit_for_kernel((int)pinned->error.value);
+    if (failure != 0)
+        gsh_kernel_failed(&pinned->error);
     return moved_any;
 }
 
-bool gsh_proxy_idle(void)
+static bool idle(void)
 {
-    for (int number = 0; pinned && number < GSHMEMI_FIFOS; number++)
+    for (int number = 0; number < GSHMEMI_FIFOS; number++)
         if (fifos[number].taken != fifos[number].retired)
             return false;
     return true;
 }
 
-bool gsh_proxy_heard_from_kernel(void)
+static bool heard_from_kernel(void)
 {
-    bool waits = pinned && gsh_word_load(&pinned->kernel_waits.value, 4), took = took_lately;
+    bool waits = gsh_word_load(&pinned->kernel_waits.value, 4), took = took_lately;
     if (waits)
         gsh_word_store(&pinned->kernel_waits.value, 4, 0);
     took_lately = false;
     return waits || took;
 }
 
-bool gsh_proxy_exit_requested(int *status)
+void gsh_proxy_open(struct gshmemi_pinned *memory, const char *call_names)
 {
-    uint64_t failure = pinned ? gsh_word_load(&pinned->error.failure, 4) : 0;
-    if (failure == 0)
-        return false;
-    if (failure != GSHMEMI_GLOBAL_EXIT)
-        gsh_kernel_failed(&pinned->error);
-    *status = (int)pinned->error.value;
-    return true;
+    static const struct gsh_progress_client client = {serve, idle, heard_from_kernel};
+    memset(fifos, 0, sizeof fifos);
+    ever_taken = false;
+    gsh_kernel_calls_open(call_names);
+    pinned = memory;
+    gsh_progress_attach_gpu(memory, &client);
+}
+
+void gsh_proxy_close(void)
+{
+    pinned = NULL;
 }
 
 bool gsh_proxy_in_use(void)
@@ -288,24 +266,23 @@ bool gsh_proxy_in_use(void)
     return memory && (ever_taken || gsh_word_load(&memory->fifos_used.value, 4));
 }
 
-/* A running kernel may hold a ticket that it has not filled in, so look past any gap. */
-struct gsh_proxy_mark gsh_proxy_mark(void)
+void gsh_proxy_flush(const char *call)
 {
-    struct gsh_proxy_mark mark;
-    for (int number = 0; number < GSHMEMI_FIFOS; number++) {
-        uint32_t end = fifos[number].retired + GSHMEMI_FIFO_SLOTS;
-        while (end != fifos[number].taken &&
-               !gsh_word_load(&pinned->fifo_entries[index_of(number, end - 1)].head, 8))
-            end--;
-        mark.tickets[number] = end;
+    if (!gsh_proxy_in_use())
+        return;
+    uint32_t ends[GSHMEMI_FIFOS];
+    gsh_progress_lock(GSH_MAIN_WORKER);
+    /* A running kernel may hold a ticket that it has not filled in, so look past any gap. */
+    for (int i = 0; i < GSHMEMI_FIFOS; i++) {
+        ends[i] = fifos[i].retired + GSHMEMI_FIFO_SLOTS;
+        while (ends[i] != fifos[i].taken &&
+               !gsh_word_load(&pinned->fifo_entries[index_of(i, ends[i] - 1)].head, 8))
+            ends[i]--;
     }
-    return mark;
-}
-
-bool gsh_proxy_reached(const struct gsh_proxy_mark *mark)
-{
-    for (int number = 0; number < GSHMEMI_FIFOS; number++)
-        if ((int32_t)(fifos[number].retired - mark->tickets[number]) < 0)
-            return false;
-    return true;
+    gsh_progress_unlock(GSH_MAIN_WORKER, GSH_URGENT);
+    struct gsh_wait wait = {.path = GSH_PATH_KERNEL_FIFOS};
+    for (int i = 0; i < GSHMEMI_FIFOS; i++)
+        while ((int32_t)(gsh_word_load(&pinned->fifo_retired[i].value, 4) - ends[i]) < 0)
+            if (gsh_wait_pause(&wait))
+                gsh_wait_report(call, "the operations of this PE's kernels to complete");
 }

@@ -1,33 +1,25 @@
-/* The way out of kernels: executes what they post to their FIFOs, each FIFO in order, and retires
- * an entry once it is complete at its target. It checks the entries too, which spares kernels the
- * code. No CUDA call is made. Callers hold the main worker's lock. */
+/* The proxy: the host's side of the FIFOs out of kernels (see device/transport/fifo.cuh). It runs
+ * as part of progress, and makes no CUDA call.
+ *   1. It takes each FIFO's entries in order, and checks them, which spares kernels that code.
+ *   2. It executes one itself if the CPU maps the target, and else sends it as a message.
+ *   3. It retires an entry once that is complete at its target, and any answer has been read.
+ * So a kernel's quiet only has to wait until its entries have retired. */
 #ifndef GSH_RMA_PROXY_H
 #define GSH_RMA_PROXY_H
 
-#include "transport/message.h"
+#include <gshmem/abi/transport.h>
 
-/* `call_names` lists the device routines by number, each followed by a space. */
+#include "base/compiler.h"
+
+/* `call_names` lists the device routines by number, each followed by a space. Closing follows that
+ * of progress. */
 void gsh_proxy_open(struct gshmemi_pinned *memory, const char *call_names);
 void gsh_proxy_close(void);
 
-/* Returns whether there was anything to do. */
-bool gsh_proxy_serve(void);
-bool gsh_proxy_idle(void);
-
-/* Whether a kernel has posted, or has been in a lasting wait, since the last call. */
-bool gsh_proxy_heard_from_kernel(void);
-
-/* True once a kernel has asked to end the job. If that is for a mistake, it ends here. */
-bool gsh_proxy_exit_requested(int *status);
-
-/* False while no kernel has posted anything. Needs no lock. */
+/* False while no kernel has posted anything. */
 bool gsh_proxy_in_use(void);
 
-/* How far kernels have posted, and whether all of that has retired. */
-struct gsh_proxy_mark {
-    uint32_t tickets[GSHMEMI_FIFOS];
-};
-struct gsh_proxy_mark gsh_proxy_mark(void);
-bool gsh_proxy_reached(const struct gsh_proxy_mark *mark);
+/* Waits until all that kernels have posted so far is complete. */
+void gsh_proxy_flush(const char *call);
 
 #endif

@@ -9,7 +9,7 @@
 #include "coll/sync.h"
 #include "coll/team.h"
 #include "heap/control.h"
-#include "transport/remote.h"
+#include "rma/order.h"
 
 #define ADVICE "all PEs must allocate and free alike, and in the same order"
 
@@ -92,7 +92,7 @@ void gsh_agree_on_request(const char *call, struct gsh_request request)
     words[ALIGNMENT] = request.alignment;
     struct gsh_collective world = gsh_coll_team(call, GSHMEM_TEAM_WORLD);
     if (gsh_remote_may_be_busy())
-        gsh_remote_complete_contexts(call);
+        gsh_rma_complete_contexts(call);
     if (GSH_UNLIKELY(!gsh_small_agree(&world, digest(words))))
         explain_difference(call, words);
 }

@@ -11,19 +11,19 @@
 #include "coll/sync.h"
 #include "coll/team.h"
 #include "gpu/inbox.h"
+#include "gpu/launch.h"
 #include "gpu/modules.h"
-#include "gpu/stream_counters.h"
 #include "heap/checks.h"
 #include "heap/control.h"
 #include "heap/gpu_segment.h"
 #include "heap/node.h"
+#include "rma/proxy.h"
 #include "rma/staging.h"
 #include "rma/stream_pipe.h"
 #include "runtime/agreement.h"
 #include "runtime/heaps.h"
 #include "runtime/multicast.h"
 #include "runtime/shutdown.h"
-#include "transport/progress.h"
 
 static bool decided; /* whether the PEs have compared their GPUs since init */
 static struct gshmemi_pinned *pinned;
@@ -152,7 +152,7 @@ static void open_heap(const char *call, size_t end, size_t granularity)
     gsh_stream_pipes_open(heap->base + own.pipes);
     pinned = gsh_gpu->pin(sizeof *pinned + GSH_INBOX_PAYLOAD_BYTES);
     gsh_staging_open();
-    gsh_progress_attach_gpu(pinned, gsh_device_call_names);
+    gsh_proxy_open(pinned, gsh_device_call_names);
     struct gshmemi_state state = {
         .heap = heap->base,
         .heap_bytes = heap->reserved,
@@ -203,6 +203,7 @@ void gsh_attach_close(const char *call)
         return;
     gsh_modules_set_state(call, NULL);
     gsh_gpu_teams_close();
+    gsh_proxy_close();
     gsh_gpu->unpin(pinned);
     gsh_staging_close();
     gsh_multicast_stop();

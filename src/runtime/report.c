@@ -8,7 +8,7 @@
 #include "heap/control.h"
 #include "heap/gpu_segment.h"
 #include "heap/multicast.h"
-#include "transport/ucx/network.h"
+#include "transport/network.h"
 
 static void print_version(FILE *out)
 {

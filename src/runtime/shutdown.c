@@ -8,8 +8,8 @@
 #include "coll/context.h"
 #include "coll/start_up.h"
 #include "driver/gpu.h"
+#include "rma/order.h"
 #include "transport/progress.h"
-#include "transport/remote.h"
 
 struct gsh_process gsh_process;
 
@@ -20,7 +20,7 @@ void gsh_shutdown_disconnect(const char *call)
         gsh_gpu->synchronize();
     else
         gsh_gpu_await(call);
-    gsh_remote_complete_contexts(call);
+    gsh_rma_complete_contexts(call);
     gsh_coll_part(call);
     gsh_error_set_abort(NULL);
     gsh_progress_close(call);

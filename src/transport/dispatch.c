@@ -1,14 +1,23 @@
 #include "transport/dispatch.h"
 
-#include <stdlib.h>
-
+#include "base/wait.h"
+#include "bootstrap/bootstrap.h"
 #include "heap/node.h"
+#include "transport/keys.h"
+#include "transport/network.h"
 #include "transport/origin.h"
-#include "transport/shm/mailbox.h"
 #include "transport/target.h"
-#include "transport/ucx/network.h"
 
-void gsh_dispatch_deliver(void *worker, const void *packet, size_t bytes)
+/* A private worker's replies from this node come through the one mailbox. They pass to whoever
+ * holds its lock next on a lock-free stack, and its links restore their order. */
+static void hand_over(struct gsh_worker *worker, struct gsh_packet *packet)
+{
+    packet->next = worker->handed;
+    while (!atomic_compare_exchange_weak(&worker->handed, &packet->next, packet))
+        continue;
+}
+
+void gsh_dispatch_deliver(struct gsh_worker *worker, const void *packet, size_t bytes)
 {
     struct gsh_packet_header header = {.source = UINT32_MAX};
     if (bytes >= sizeof header)
@@ -16,75 +25,91 @@ void gsh_dispatch_deliver(void *worker, const void *packet, size_t bytes)
     if (header.source >= (uint32_t)gsh_symmetric.n_pes || header.kind >= GSH_PACKET_KINDS ||
         header.connection >= GSH_CONNECTIONS || header.bytes != bytes - sizeof header ||
         header.bytes > GSH_PACKET_BYTES)
-        gsh_link_reject((int)header.source, "its header is wrong");
+        gsh_message_reject((int)header.source, "its header is wrong");
 
     const char *data = (const char *)packet + sizeof header;
     struct gsh_worker *owner = gsh_worker_of(header.connection);
     if (header.kind == GSH_REPLIES && owner == worker)
         gsh_origin_receive(&header, data);
     else if (worker != GSH_MAIN_WORKER)
-        gsh_link_reject((int)header.source, "it came to the wrong worker");
+        gsh_message_reject((int)header.source, "it came to the wrong worker");
     else if (header.kind == GSH_REQUESTS)
         gsh_target_receive(&header, data);
     else
-        gsh_worker_hand(owner, gsh_packet_copy(&header, data));
-}
-
-static void deliver_mail(const void *packet, size_t bytes)
-{
-    gsh_dispatch_deliver(GSH_MAIN_WORKER, packet, bytes);
-}
-
-static void free_sent(void *worker, void *packet)
-{
-    gsh_worker_free_packet(worker, packet);
+        hand_over(owner, gsh_packet_copy(&header, data));
 }
 
 void gsh_dispatch_open(const char *call)
 {
+    static struct gsh_transport_host host = {.deliver = gsh_dispatch_deliver,
+                                             .sent = gsh_worker_free_packet,
+                                             .transferred = gsh_origin_transferred};
     gsh_workers_open();
     gsh_target_open();
-    if (gsh_node.size == gsh_symmetric.n_pes)
-        return;
-    gsh_network_open(call, (struct gsh_network_host){.deliver = gsh_dispatch_deliver,
-                                                     .sent = free_sent,
-                                                     .transferred = gsh_origin_transferred});
-    gsh_worker_use_network(GSH_MAIN_WORKER);
-    gsh_network_publish(call, GSH_MAIN_WORKER->address, GSH_MAIN_WORKER->address_bytes);
+    gsh_shm.open(&host, gsh_node.size);
+    if (gsh_node.size < gsh_symmetric.n_pes) {
+        gsh_network_open(call, &host);
+        gsh_network_publish(call, gsh_worker_network(GSH_MAIN_WORKER));
+    }
 }
 
-void gsh_dispatch_close(void)
+static bool poll_all(bool sleeps)
 {
-    for (struct gsh_worker *worker = gsh_workers; worker < gsh_workers + GSH_WORKERS; worker++)
-        if (worker->network)
-            gsh_network->remove_worker(worker->network);
+    (void)sleeps;
+    bool busy = false;
+    for (unsigned i = 0; i < gsh_workers_used; i++)
+        busy |= gsh_worker_poll(&gsh_workers[i]);
+    return busy;
+}
+
+/* Closing an endpoint needs the peer's progress too, so each PE polls until all have finished. */
+static void disconnect(const char *call)
+{
+    gsh_wait_set_progress(poll_all);
+    for (unsigned i = 0; i < gsh_workers_used; i++) {
+        struct gsh_iface *network = &gsh_workers[i].ifaces[GSH_IFACE_NETWORK];
+        network->is_closing = true;
+        for (struct gsh_endpoint *each = gsh_workers[i].endpoints; each; each = each->next) {
+            gsh_regions_free(&each->rkeys, gsh_network->destroy_rkey);
+            if (each->iface == network)
+                gsh_network->disconnect(each);
+        }
+    }
+    for (unsigned i = 0; i < gsh_workers_used; i++)
+        for (struct gsh_wait wait = {0}; gsh_workers[i].ifaces[GSH_IFACE_NETWORK].unfinished > 0;)
+            if (gsh_wait_pause(&wait))
+                gsh_wait_report(call, "UCX to close its connections");
+    gsh_bootstrap_barrier(call);
+    gsh_wait_set_progress(NULL);
+}
+
+void gsh_dispatch_close(const char *call)
+{
     if (gsh_network)
-        gsh_network_close();
-    gsh_keys_close();
+        disconnect(call);
+    gsh_workers_close();
     gsh_target_close();
     gsh_origin_close();
-    gsh_workers_close();
+    if (gsh_network) {
+        gsh_regions_free(&gsh_own_regions, gsh_network->deregister_memory);
+        gsh_network->close();
+    }
+    gsh_network = NULL;
 }
 
 bool gsh_dispatch_move(struct gsh_worker *worker)
 {
     /* Sending comes first, as a poll of the network can cost a system call. */
     bool busy = gsh_links_push(worker);
-    busy |= worker->network && gsh_network->progress(worker->network);
+    busy |= gsh_worker_poll(worker);
     if (worker == GSH_MAIN_WORKER) {
-        busy |= gsh_mailbox_poll(deliver_mail);
         busy |= gsh_target_serve();
-    } else {
-        struct gsh_packet *handed = gsh_worker_take_handed(worker);
+    } else if (worker->handed) {
+        struct gsh_packet *handed = atomic_exchange(&worker->handed, NULL);
         for (const struct gsh_packet *packet = handed; packet; packet = packet->next)
             gsh_origin_receive(&packet->header, packet->data);
-        busy |= handed != NULL;
         gsh_packets_free(handed);
+        busy = true;
     }
     return gsh_links_push(worker) || busy;
-}
-
-bool gsh_dispatch_sent_all(const struct gsh_worker *worker)
-{
-    return !worker->with_unsent && (!worker->network || gsh_network->idle(worker->network));
 }

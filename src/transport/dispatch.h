@@ -1,21 +1,18 @@
-/* Moves a worker's packets, and brings each that arrives to the target or the origin.
- * Callers hold the worker's lock. */
+/* Opens and closes the transports, and hands each packet that arrives to the target, if it has
+ * requests, or to the origin. Callers hold the worker's lock. */
 #ifndef GSH_TRANSPORT_DISPATCH_H
 #define GSH_TRANSPORT_DISPATCH_H
 
 #include "transport/worker.h"
 
-/* Collective over the job. */
+/* Both are collective over the job. No other thread makes progress meanwhile. */
 void gsh_dispatch_open(const char *call);
-void gsh_dispatch_close(void);
+void gsh_dispatch_close(const char *call);
 
 /* Checks and consumes bytes that have arrived at a worker. */
-void gsh_dispatch_deliver(void *worker, const void *packet, size_t bytes);
+void gsh_dispatch_deliver(struct gsh_worker *worker, const void *packet, size_t bytes);
 
 /* Receives, executes and sends what it can. Returns whether that was anything. */
 bool gsh_dispatch_move(struct gsh_worker *worker);
-
-/* True if the worker has nothing left to send. */
-bool gsh_dispatch_sent_all(const struct gsh_worker *worker);
 
 #endif

@@ -9,11 +9,10 @@
 #include "base/error.h"
 #include "base/wait.h"
 #include "bootstrap/bootstrap.h"
-#include "rma/proxy.h"
 #include "transport/dispatch.h"
+#include "transport/network.h"
 #include "transport/origin.h"
 #include "transport/target.h"
-#include "transport/ucx/network.h"
 
 #define NAP (200 * GSH_MICROSECOND)
 /* For a PE that is stopped or out of reach. */
@@ -78,7 +77,7 @@ static void agree_to_exit(int status, uint64_t timeout)
     for (int child = first_child; child < first_child + children; child++)
         while (!gsh_origin_idle(child))
             make_progress();
-    while (!gsh_dispatch_sent_all(GSH_MAIN_WORKER))
+    while (!gsh_worker_sent_all(GSH_MAIN_WORKER))
         make_progress();
 }
 
@@ -96,8 +95,10 @@ void gsh_exit_if_requested(void)
         gsh_wait_sleep(status == 0 ? 200 * GSH_MILLISECOND : GSH_SECOND);
         exit_now();
     }
-    if (gsh_proxy_exit_requested(&status)) {
-        gsh_exit_tell_all(status);
-        exit_now();
-    }
+}
+
+void gsh_exit_for_kernel(int status)
+{
+    gsh_exit_tell_all(status);
+    exit_now();
 }

@@ -5,7 +5,10 @@
 /* Has every other PE flush its output and exit with the status. */
 void gsh_exit_tell_all(int status);
 
-/* Does not return if a PE or a kernel has asked to end the job. */
+/* The same, and this PE exits too. */
+_Noreturn void gsh_exit_for_kernel(int status);
+
+/* Does not return if a PE has asked to end the job. */
 void gsh_exit_if_requested(void);
 
 #endif

@@ -1,12 +1,11 @@
 #include "transport/gpudirect.h"
 
-#include "base/error.h"
 #include "base/settings.h"
 #include "driver/gpu.h"
 #include "transport/keys.h"
+#include "transport/network.h"
 #include "transport/progress.h"
 #include "transport/remote.h"
-#include "transport/ucx/network.h"
 
 /* UCX acts on the current CUDA context, and call_in_context passes no argument. */
 static _Thread_local struct gsh_key *registering;
@@ -21,10 +20,7 @@ static _Thread_local struct move {
 
 static void *register_chunk(void)
 {
-    struct gsh_key *key = registering;
-    key->packed_bytes = gsh_network->register_memory((void *)key->address, key->end - key->start,
-                                                     true, key->packed, sizeof key->packed);
-    return NULL;
+    return gsh_network->register_memory(registering, true);
 }
 
 void gsh_gpudirect_add_chunk(const char *call, size_t start, size_t end)
@@ -32,16 +28,19 @@ void gsh_gpudirect_add_chunk(const char *call, size_t start, size_t end)
     if (!gsh_settings.gpudirect || !gsh_network)
         return;
     char *base = gsh_symmetric.segments[GSH_SEGMENT_GPU].base;
-    struct gsh_key key = {.start = start, .end = end, .address = (uintptr_t)base + start};
-    registering = &key;
-    gsh_gpu->call_in_context(register_chunk);
-    registering = NULL;
-    if (key.packed_bytes == 0)
+    struct gsh_region *region = gsh_xmalloc(sizeof *region);
+    *region = (struct gsh_region){
+        .segment = GSH_SEGMENT_GPU,
+        .key = {.start = start, .end = end, .address = (uintptr_t)base + start}};
+    registering = &region->key;
+    region->handle = gsh_gpu->call_in_context(register_chunk);
+    if (region->key.packed_bytes == 0)
         gsh_error_fatal(call, "UCX cannot register the GPU heap; load nvidia-peermem or use a "
                               "driver with dma-buf, or unset GSHMEM_GPUDIRECT");
     gsh_progress_lock(GSH_MAIN_WORKER);
-    gsh_keys_add_gpu_chunk(&key);
-    gsh_progress_unlock(GSH_MAIN_WORKER, GSH_AT_ONCE);
+    region->next = gsh_own_regions;
+    gsh_own_regions = region;
+    gsh_progress_unlock(GSH_MAIN_WORKER, GSH_URGENT);
 }
 
 static void *move_directly(void)

@@ -2,81 +2,58 @@
 
 #include <stdlib.h>
 
-#include "base/error.h"
-#include "transport/link.h"
-#include "transport/ucx/network.h"
+#include "transport/network.h"
 
-struct own_key {
-    struct own_key *lower;
-    struct gsh_key key;
-};
+struct gsh_region *gsh_own_regions;
 
-static struct own_key *highest[GSH_SEGMENT_COUNT];
-
-static struct gsh_key *add_own(enum gsh_segment_id segment)
+const struct gsh_region *gsh_regions_find(const struct gsh_region *list, struct gsh_place place)
 {
-    struct own_key *added = gsh_xcalloc(1, sizeof *added);
-    added->lower = highest[segment];
-    highest[segment] = added;
-    return &added->key;
+    for (; list; list = list->next)
+        if (list->segment == place.segment && list->key.start <= place.offset &&
+            place.offset < list->key.end)
+            break;
+    return list;
+}
+
+void gsh_regions_free(struct gsh_region **list, void (*release)(void *handle))
+{
+    for (struct gsh_region *region; (region = *list); free(region)) {
+        *list = region->next;
+        if (region->handle)
+            release(region->handle);
+    }
+}
+
+const struct gsh_region *gsh_keys_unpack(struct gsh_endpoint *endpoint, struct gsh_place place,
+                                         const struct gsh_key *key)
+{
+    if (place.offset < key->start || place.offset >= key->end ||
+        key->packed_bytes > sizeof key->packed)
+        gsh_message_reject(endpoint->pe, "its key is for other memory");
+    void *rkey = key->packed_bytes ? gsh_network->unpack_rkey(endpoint, key) : NULL;
+    struct gsh_region *region = gsh_xmalloc(sizeof *region);
+    *region = (struct gsh_region){endpoint->rkeys, place.segment, rkey, *key};
+    return endpoint->rkeys = region;
 }
 
 const struct gsh_key *gsh_keys_own(struct gsh_place place)
 {
+    const struct gsh_region *known = gsh_regions_find(gsh_own_regions, place);
+    if (known)
+        return &known->key;
+    /* A new region covers all that the segment has grown by since its last one. */
+    struct gsh_place start = {place.segment, 0};
+    while ((known = gsh_regions_find(gsh_own_regions, start)))
+        start.offset = known->key.end;
     const struct gsh_segment *segment = &gsh_symmetric.segments[place.segment];
-    uint64_t covered = highest[place.segment] ? highest[place.segment]->key.end : 0;
-    if (place.offset >= covered) {
-        struct gsh_key *key = add_own(place.segment);
-        key->start = covered;
-        key->end = gsh_segment_backed(segment);
-        key->address = (uintptr_t)segment->base + key->start;
-        if (place.segment != GSH_SEGMENT_GPU)
-            key->packed_bytes =
-                gsh_network->register_memory(segment->base + covered, key->end - covered, false,
-                                             key->packed, sizeof key->packed);
-    }
-    const struct own_key *own = highest[place.segment];
-    while (own->lower && place.offset < own->key.start)
-        own = own->lower;
-    return &own->key;
-}
-
-void gsh_keys_add_gpu_chunk(const struct gsh_key *key)
-{
-    *add_own(GSH_SEGMENT_GPU) = *key;
-}
-
-void gsh_keys_close(void)
-{
-    for (int id = 0; id < GSH_SEGMENT_COUNT; id++)
-        for (struct own_key *own; (own = highest[id]); free(own))
-            highest[id] = own->lower;
-}
-
-const struct gsh_rkey *gsh_rkeys_find(const struct gsh_rkeys *rkeys, struct gsh_place place)
-{
-    for (const struct gsh_rkey *rkey = rkeys->first; rkey; rkey = rkey->next)
-        if (rkey->segment == place.segment && place.offset >= rkey->start &&
-            place.offset < rkey->end)
-            return rkey;
-    return NULL;
-}
-
-const struct gsh_rkey *gsh_rkeys_add(struct gsh_rkeys *rkeys, struct gsh_endpoint *endpoint, int pe,
-                                     struct gsh_place place, const struct gsh_key *key)
-{
-    if (place.offset < key->start || place.offset >= key->end ||
-        key->packed_bytes > sizeof key->packed)
-        gsh_link_reject(pe, "its key is for other memory");
-    struct gsh_rkey *rkey = gsh_xmalloc(sizeof *rkey);
-    void *unpacked = key->packed_bytes ? gsh_network->unpack_key(endpoint, key->packed) : NULL;
-    *rkey = (struct gsh_rkey){rkeys->first, place.segment, key->start,
-                              key->end,     key->address,  unpacked};
-    return rkeys->first = rkey;
-}
-
-void gsh_rkeys_free(struct gsh_rkeys *rkeys)
-{
-    for (struct gsh_rkey *rkey; (rkey = rkeys->first); free(rkey))
-        rkeys->first = rkey->next;
+    struct gsh_region *region = gsh_xmalloc(sizeof *region);
+    *region = (struct gsh_region){.next = gsh_own_regions,
+                                  .segment = place.segment,
+                                  .key = {.start = start.offset,
+                                          .end = gsh_segment_backed(segment),
+                                          .address = (uintptr_t)segment->base + start.offset}};
+    if (place.segment != GSH_SEGMENT_GPU)
+        region->handle = gsh_network->register_memory(&region->key, false);
+    gsh_own_regions = region;
+    return &region->key;
 }

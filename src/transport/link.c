@@ -3,18 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/error.h"
-#include "heap/control.h"
-#include "transport/shm/mailbox.h"
-#include "transport/ucx/network.h"
+#include "heap/segments.h"
 
 /* No window holds more packets. */
 enum { FURTHEST_AHEAD = 1 << 16 };
-
-void gsh_link_reject(int source, const char *what)
-{
-    gsh_error_fatal(NULL, "received a malformed message from PE %d: %s", source, what);
-}
 
 void gsh_link_close(struct gsh_link *link)
 {
@@ -69,22 +61,14 @@ char *gsh_link_append(struct gsh_link *link, const struct gsh_message *message)
     return end + sizeof *message;
 }
 
-/* Takes the packet over if it goes. */
+/* If it returns true, the packet may already be freed. */
 static bool send_packet(struct gsh_link *link, struct gsh_packet *packet)
 {
-    const char *start = (const char *)packet + offsetof(struct gsh_packet, header);
-    size_t bytes = sizeof packet->header + packet->header.bytes;
+    if (!link->endpoint)
+        link->endpoint = gsh_worker_endpoint(link->worker, link->pe);
     packet->header.sequence = link->sent;
-    if (gsh_control_of(link->pe, 0)) {
-        if (!gsh_mailbox_send(link->pe, start, bytes))
-            return false;
-        gsh_worker_free_packet(link->worker, packet);
-    } else {
-        if (!link->endpoint)
-            link->endpoint = gsh_worker_endpoint(link->worker, link->pe);
-        if (!gsh_network->send(link->endpoint, start, bytes, packet))
-            return false;
-    }
+    if (!link->endpoint->iface->transport->send(link->endpoint, packet))
+        return false;
     link->sent++;
     return true;
 }
@@ -126,10 +110,10 @@ static uint32_t consume_messages(struct gsh_link *link, const char *data, uint32
     uint32_t done = 0;
     for (struct gsh_message message; done < bytes; done += (uint32_t)gsh_message_size(&message)) {
         if (bytes - done < sizeof message)
-            gsh_link_reject(link->pe, "it is cut short");
+            gsh_message_reject(link->pe, "it is cut short");
         memcpy(&message, data + done, sizeof message);
         if (message.bytes > GSHMEMI_PIECE_BYTES || bytes - done < gsh_message_size(&message))
-            gsh_link_reject(link->pe, "its length is wrong");
+            gsh_message_reject(link->pe, "its length is wrong");
         if (!consume(link, &message, data + done + sizeof message))
             break;
     }
@@ -154,14 +138,14 @@ static void keep(struct gsh_link *link, struct gsh_packet *packet)
     packet->next = *place;
     *place = packet;
     if (packet->next->header.sequence == packet->header.sequence)
-        gsh_link_reject(link->pe, "it came twice");
+        gsh_message_reject(link->pe, "it came twice");
 }
 
 void gsh_link_receive(struct gsh_link *link, const struct gsh_packet_header *header,
                       const char *data, gsh_consumer *consume)
 {
     if (places_ahead(link, header) > FURTHEST_AHEAD)
-        gsh_link_reject(link->pe, "it is out of sequence");
+        gsh_message_reject(link->pe, "it is out of sequence");
     if (link->kept.first || places_ahead(link, header) > 0) {
         keep(link, gsh_packet_copy(header, data));
         gsh_link_resume(link, consume);

@@ -1,6 +1,7 @@
-/* One end of an ordered stream of messages between two PEs, by mailbox or network. Nothing here
- * blocks: what cannot go yet stays queued, and later messages join it.
- * Callers hold the lock of the link's worker. */
+/* One end of an ordered stream of messages between two PEs. The sender packs messages into packets
+ * and numbers those. The receiver consumes them by number, and keeps a copy of any that come early
+ * or have to wait; origin.h's window bounds how many. Nothing blocks: what cannot be sent yet stays
+ * queued, and later messages join it. Callers hold the lock of the link's worker. */
 #ifndef GSH_TRANSPORT_LINK_H
 #define GSH_TRANSPORT_LINK_H
 
@@ -14,12 +15,12 @@ struct gsh_link {
     struct gsh_worker *worker;
     int pe;
     uint16_t connection, sends;    /* the kind of packet */
-    struct gsh_endpoint *endpoint; /* NULL until first used, and on a node */
+    struct gsh_endpoint *endpoint; /* NULL until first used */
 
     struct gsh_packet_queue full;
     struct gsh_packet *filling;
     struct gsh_link *next_with_unsent;
-    bool listed;
+    bool listed; /* in its worker's list of links with unsent packets */
 
     struct gsh_packet_queue kept; /* arrived early or not consumed yet, by sequence */
     uint32_t sent, received;
@@ -28,8 +29,6 @@ struct gsh_link {
 /* Takes one message whose length has been checked. False if it has to wait. */
 typedef bool gsh_consumer(struct gsh_link *link, const struct gsh_message *message,
                           const char *payload);
-
-_Noreturn void gsh_link_reject(int source, const char *what);
 
 void gsh_link_close(struct gsh_link *link);
 

@@ -1,14 +1,13 @@
-/* The slow path's format. A packet carries requests or replies of one connection from one PE to
- * another. The target executes a connection's requests in order, so replies need no tags, and each
- * confirms all before it. */
+/* The wire format. A packet is a header and a row of messages: either requests or replies, of one
+ * connection, from one PE to another. origin.h describes the protocol. */
 #ifndef GSH_TRANSPORT_MESSAGE_H
 #define GSH_TRANSPORT_MESSAGE_H
 
 #include <gshmem/abi/transport.h>
 
-#include "base/compiler.h"
+#include "base/error.h"
 
-/* Beyond all that a FIFO entry can ask. */
+/* The operations that messages have beside those of enum gshmemi_op. */
 enum {
     GSH_OP_CONFIRM = 64, /* does nothing but reply */
     GSH_OP_KEY,          /* replies with a gsh_key for the memory at the offset */
@@ -25,9 +24,8 @@ enum gsh_exit_stage { GSH_EXIT_BEGUN, GSH_EXIT_FLUSHED, GSH_EXIT_GO, GSH_EXIT_ST
 /* Its payload, if it carries one, follows it, padded to 8 bytes. */
 struct gsh_message {
     uint8_t op, segment, wants_reply;
-    uint8_t
-        unordered;  /* on a GPU, it may take effect before earlier ones that it does not overlap */
-    uint32_t bytes; /* at most a piece */
+    uint8_t unordered; /* on a GPU, it may pass earlier ones that it does not overlap */
+    uint32_t bytes;    /* at most GSHMEMI_PIECE_BYTES */
     uint64_t offset, operand, compare;
 };
 
@@ -47,12 +45,34 @@ static inline size_t gsh_message_reply_bytes(const struct gsh_message *message)
     return gsh_message_carries(message) ? 0 : message->bytes;
 }
 
+_Noreturn static inline void gsh_message_reject(int source, const char *what)
+{
+    gsh_error_fatal(NULL, "received a malformed message from PE %d: %s", source, what);
+}
+
+/* The reply to GSH_OP_KEY. */
+struct gsh_key {
+    uint64_t start, end;   /* offsets in the segment */
+    uint64_t address;      /* of start, on its owner */
+    uint64_t packed_bytes; /* 0 where the memory is not registered */
+    char packed[1024];
+};
+
 enum gsh_packet_kind { GSH_REQUESTS, GSH_REPLIES, GSH_PACKET_KINDS };
 
 struct gsh_packet_header {
     uint32_t source, sequence;
     uint16_t kind, connection;
     uint32_t bytes; /* of the messages after it */
+};
+
+/* In memory. What travels is the header and the data. */
+struct gsh_packet {
+    struct gsh_packet *next;
+    uint32_t capacity;
+    uint32_t cursor; /* bytes that the receiver has consumed */
+    struct gsh_packet_header header;
+    char data[];
 };
 
 #define GSH_PACKET_BYTES (65 * GSH_KIB) /* sixteen pieces and their headers */

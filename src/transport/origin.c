@@ -1,10 +1,11 @@
 #include "transport/origin.h"
 
 #include <stdlib.h>
+#include <sys/queue.h>
 
-#include "base/error.h"
-#include "base/word.h"
-#include "transport/ucx/network.h"
+#include "base/stats.h"
+#include "heap/control.h"
+#include "transport/network.h"
 
 /* The windows of all PEs together bound what a target has to hold while its GPU is slow. */
 #define ALL_WINDOWS (256 * GSH_MIB)
@@ -12,28 +13,30 @@
 #define SMALLEST_WINDOW (64 * GSH_KIB)
 enum { MOST_TRANSFERS = 64 };
 
+/* A request whose reply is on its way. */
 struct awaited {
     struct gsh_rows result; /* one row, unless the request was for rows */
     uint64_t mark;
 };
 
 struct transfer {
-    struct gsh_network_transfer request; /* stays first */
+    struct gsh_transfer request; /* stays first */
     struct transfer *next;
     struct peer *peer;
     bool done;
 };
 
+/* The state of one route. Positions count bytes of requests. */
 struct peer {
     struct gsh_link link; /* stays first */
     bool on_node;
     size_t window;
 
     uint64_t issued, completed;
-    uint64_t owed;  /* how far a quiet has to wait */
-    uint64_t asked; /* how far the replies on their way will confirm */
-    uint64_t fenced, fences_seen;
-    unsigned since_confirm; /* requests */
+    uint64_t owed;                /* how far a quiet has to wait */
+    uint64_t asked;               /* how far the replies on their way will confirm */
+    uint64_t fenced, fences_seen; /* `owed` at the connection's last fence, and its number */
+    unsigned since_confirm;       /* requests */
     bool confirms_lone_requests;
 
     struct awaited *awaited; /* a circular buffer */
@@ -41,26 +44,26 @@ struct peer {
 
     struct transfer *first_transfer, *last_transfer;
     uint64_t transfers_begun, transfers_done;
-    struct gsh_rkeys rkeys;
 
-    struct peer *next_busy, **busy_place;
-    struct peer *next_made;
+    bool is_busy; /* a quiet would have to wait */
+    LIST_ENTRY(peer) in_busy;
 };
 
 static struct connection {
     _Alignas(GSH_CACHE_LINE) struct peer **peers; /* by PE, made on first use */
-    struct peer *busy, *made;
+    LIST_HEAD(, peer) busy;
     atomic_int busy_count, overtakable;
     _Atomic uint64_t fences;
 } connections[GSH_CONNECTIONS];
 
 atomic_bool gsh_slow_path_used;
 
+/* Only main workers publish their addresses, so a private one sends its own ahead, for replies. */
 static void introduce_worker(struct gsh_link *link)
 {
-    gsh_worker_use_network(link->worker);
-    const char *address = link->worker->address;
-    for (size_t left = link->worker->address_bytes, step; left > 0; left -= step, address += step) {
+    const struct gsh_iface *iface = gsh_worker_network(link->worker);
+    const char *address = iface->address;
+    for (size_t left = iface->address_bytes, step; left > 0; left -= step, address += step) {
         step = gsh_min(left, GSHMEMI_PIECE_BYTES);
         struct gsh_message piece = {.op = GSH_OP_REPLY_TO, .bytes = (uint32_t)step};
         memcpy(gsh_link_append(link, &piece), address, step);
@@ -81,11 +84,10 @@ static struct peer *make_peer(unsigned number, int pe)
                  .connection = (uint16_t)number,
                  .sends = GSH_REQUESTS},
         .on_node = gsh_control_of(pe, 0),
-        .window = gsh_max(gsh_min(ALL_WINDOWS / n_pes, LARGEST_WINDOW), SMALLEST_WINDOW),
-        .next_made = connection->made};
+        .window = gsh_max(gsh_min(ALL_WINDOWS / n_pes, LARGEST_WINDOW), SMALLEST_WINDOW)};
     if (!peer->on_node && peer->link.worker != GSH_MAIN_WORKER)
         introduce_worker(&peer->link);
-    return connection->made = connection->peers[pe] = peer;
+    return connection->peers[pe] = peer;
 }
 
 static struct peer *find_peer(unsigned connection, int pe)
@@ -101,15 +103,15 @@ static struct peer *peer_at(gsh_route route)
 
 void gsh_origin_close(void)
 {
-    for (struct connection *connection = connections; connection < connections + GSH_CONNECTIONS;
-         connection++) {
-        if (!connection->peers)
-            continue;
-        for (struct peer *peer; (peer = connection->made); free(peer)) {
-            connection->made = peer->next_made;
-            gsh_link_close(&peer->link);
-            gsh_rkeys_free(&peer->rkeys);
-            free(peer->awaited);
+    for (unsigned i = 0; i < gsh_connections_used; i++) {
+        struct connection *connection = &connections[i];
+        for (int pe = 0; connection->peers && pe < gsh_symmetric.n_pes; pe++) {
+            struct peer *peer = connection->peers[pe];
+            if (peer) {
+                gsh_link_close(&peer->link);
+                free(peer->awaited);
+            }
+            free(peer);
         }
         free((void *)connection->peers);
         *connection = (struct connection){0};
@@ -127,19 +129,13 @@ static void update_busy(struct peer *peer)
 {
     struct connection *connection = &connections[peer->link.connection];
     bool busy = peer->completed < peer->owed || peer->first_transfer;
-    if (busy == (peer->busy_place != NULL))
+    if (busy == peer->is_busy)
         return;
-    if (busy) {
-        peer->next_busy = connection->busy;
-        peer->busy_place = &connection->busy;
-        connection->busy = peer;
-    } else {
-        *peer->busy_place = peer->next_busy;
-    }
-    if (peer->next_busy)
-        peer->next_busy->busy_place = busy ? &peer->next_busy : peer->busy_place;
-    if (!busy)
-        peer->busy_place = NULL;
+    peer->is_busy = busy;
+    if (busy)
+        LIST_INSERT_HEAD(&connection->busy, peer, in_busy);
+    else
+        LIST_REMOVE(peer, in_busy);
     if (peer->on_node)
         count(&connection->overtakable, busy ? 1 : -1);
     count(&connection->busy_count, busy ? 1 : -1);
@@ -203,6 +199,7 @@ static void queue_plain(struct peer *peer, struct gsh_message *message, const vo
         gsh_copy(room, payload, message->bytes);
 }
 
+/* A fence only counts up, whatever the number of peers. Each route notices at its next request. */
 static void catch_up_with_fences(struct peer *peer)
 {
     uint64_t fences =
@@ -212,12 +209,12 @@ static void catch_up_with_fences(struct peer *peer)
     peer->fences_seen = fences;
 }
 
-/* Where a quiet followed the last lone request, one probably follows this. Asking for the reply
- * at once then saves a packet. */
 static void begin_request(struct peer *peer, struct gsh_message *message)
 {
     catch_up_with_fences(peer);
+    /* The first request after a fence must follow those that are still under way. */
     message->unordered &= peer->fenced != peer->owed || peer->completed >= peer->owed;
+    /* If a quiet followed the last lone request, expect one again, and save it a packet. */
     message->wants_reply |= ++peer->since_confirm == 1 && peer->confirms_lone_requests;
 }
 
@@ -259,7 +256,7 @@ void gsh_origin_notify(gsh_route route, struct gsh_message message, const void *
     queue_plain(peer_at(route), &message, payload, NULL);
 }
 
-struct gsh_mark gsh_origin_transfer(gsh_route route, const struct gsh_network_transfer *request)
+struct gsh_mark gsh_origin_transfer(gsh_route route, const struct gsh_transfer *request)
 {
     struct peer *peer = peer_at(route);
     struct transfer *transfer = gsh_xmalloc(sizeof *transfer);
@@ -275,7 +272,7 @@ struct gsh_mark gsh_origin_transfer(gsh_route route, const struct gsh_network_tr
     return mark;
 }
 
-void gsh_origin_transferred(struct gsh_network_transfer *request)
+void gsh_origin_transferred(struct gsh_transfer *request)
 {
     struct transfer *transfer = (struct transfer *)request;
     struct peer *peer = transfer->peer;
@@ -292,11 +289,6 @@ struct gsh_mark gsh_origin_transfers(gsh_route route)
 {
     const struct peer *peer = peer_at(route);
     return mark_at(peer, 0, peer->transfers_begun);
-}
-
-struct gsh_rkeys *gsh_origin_rkeys(gsh_route route)
-{
-    return &peer_at(route)->rkeys;
 }
 
 static void ask_up_to(struct peer *peer, uint64_t bytes)
@@ -323,7 +315,8 @@ struct gsh_mark gsh_origin_confirm(gsh_route route)
 
 void gsh_origin_confirm_all(unsigned connection, struct gsh_mark *marks)
 {
-    for (struct peer *peer = connections[connection].busy; peer; peer = peer->next_busy) {
+    for (struct peer *peer = LIST_FIRST(&connections[connection].busy); peer;
+         peer = LIST_NEXT(peer, in_busy)) {
         struct gsh_mark mark = confirm(peer);
         if (marks)
             *marks++ = mark;
@@ -347,7 +340,7 @@ bool gsh_origin_reached(struct gsh_mark mark)
 bool gsh_origin_idle(gsh_route route)
 {
     const struct peer *peer = find_peer(gsh_route_connection(route), gsh_route_pe(route));
-    return !peer || !peer->busy_place;
+    return !peer || !peer->is_busy;
 }
 
 int gsh_origin_busy_routes(unsigned connection)
@@ -369,11 +362,11 @@ static bool take_reply(struct gsh_link *link, const struct gsh_message *reply, c
 {
     struct peer *peer = (struct peer *)link;
     if (reply->op != GSH_OP_REPLY || peer->oldest == peer->newest)
-        gsh_link_reject(link->pe, "it answers no request");
+        gsh_message_reject(link->pe, "it answers no request");
     struct awaited *awaited = &peer->awaited[peer->oldest++ & (peer->capacity - 1)];
     struct gsh_rows *result = &awaited->result;
     if (reply->bytes != result->width * result->count)
-        gsh_link_reject(link->pe, "its length is not the one asked for");
+        gsh_message_reject(link->pe, "its length is not the one asked for");
     result->source = payload;
     result->source_pitch = (ptrdiff_t)result->width;
     if (result->dest && result->count == 1)
@@ -388,7 +381,7 @@ void gsh_origin_receive(const struct gsh_packet_header *header, const char *data
 {
     struct peer *peer = find_peer(header->connection, (int)header->source);
     if (!peer)
-        gsh_link_reject((int)header->source, "it answers no request");
+        gsh_message_reject((int)header->source, "it answers no request");
     gsh_link_receive(&peer->link, header, data, take_reply);
     update_busy(peer);
 }

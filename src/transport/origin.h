@@ -1,43 +1,40 @@
-/* This PE's requests to others, and their completion. Each route completes by itself. A mark counts
- * the bytes asked along one, so one number says how far its PE has come, and bounds what that PE
- * has to buffer. Nothing here blocks. Callers hold the lock of the connection's worker. */
+/* The requesting side of the message protocol: a sliding window with cumulative acknowledgements,
+ * as in TCP, on each route.
+ *   1. The origin queues a request, and counts its bytes as issued.
+ *   2. The target executes the route's requests in order, and replies to those that ask: any with a
+ *      result, one in each quarter of a window, and the empty one that a quiet appends.
+ *   3. Replies come in order too, so they need no tags, and each confirms all before it.
+ * So a put needs no reply of its own, a quiet costs one round trip to each PE that is behind, and a
+ * signal cannot overtake its data. The origin waits while a window is unconfirmed, which bounds
+ * what the target must buffer. Nothing here blocks. Callers hold the lock of the connection's
+ * worker. */
 #ifndef GSH_TRANSPORT_ORIGIN_H
 #define GSH_TRANSPORT_ORIGIN_H
 
 #include "base/rows.h"
-#include "base/stats.h"
 #include "base/word.h"
-#include "heap/control.h"
-#include "transport/keys.h"
+#include "heap/segments.h"
 #include "transport/link.h"
 
+/* A point in a route's history, to wait for. */
 struct gsh_mark {
     int pe;
     unsigned connection;
     uint64_t bytes;
-    uint64_t transfers; /* bulk transfers, which go beside the messages */
+    uint64_t transfers; /* RMA transfers, which go beside the messages */
 };
+
+/* For a put or a get, the action's width is the length. */
+static inline struct gsh_message gsh_message_for(struct gsh_word_op action, struct gsh_place place)
+{
+    return (struct gsh_message){
+        (uint8_t)action.op, (uint8_t)place.segment, false,          false,
+        action.width,       place.offset,           action.operand, action.compare};
+}
 
 static inline struct gsh_message gsh_message_at(unsigned op, struct gsh_place place, size_t bytes)
 {
-    return (struct gsh_message){.op = (uint8_t)op,
-                                .segment = (uint8_t)place.segment,
-                                .bytes = (uint32_t)bytes,
-                                .offset = place.offset};
-}
-
-static inline struct gsh_message gsh_message_for_word(struct gsh_place place,
-                                                      struct gsh_word_op action)
-{
-    struct gsh_message message = gsh_message_at(action.op, place, action.width);
-    message.operand = action.operand;
-    message.compare = action.compare;
-    return message;
-}
-
-static inline enum gsh_path gsh_origin_path(gsh_route route)
-{
-    return gsh_control_of(gsh_route_pe(route), 0) ? GSH_PATH_MAILBOX : GSH_PATH_MESSAGES;
+    return gsh_message_for((struct gsh_word_op){op, (unsigned)bytes, 0, 0}, place);
 }
 
 void gsh_origin_close(void);
@@ -54,14 +51,13 @@ struct gsh_mark gsh_origin_request_rows(gsh_route route, bool put, struct gsh_pl
 /* Queues a put or an update that no quiet waits for. */
 void gsh_origin_notify(gsh_route route, struct gsh_message message, const void *payload);
 
-/* Begins a bulk transfer. */
-struct gsh_mark gsh_origin_transfer(gsh_route route, const struct gsh_network_transfer *request);
-void gsh_origin_transferred(struct gsh_network_transfer *request);
-/* The mark of the bulk transfers so far. */
+/* Begins an RMA transfer. */
+struct gsh_mark gsh_origin_transfer(gsh_route route, const struct gsh_transfer *request);
+void gsh_origin_transferred(struct gsh_transfer *request);
+/* The mark of the RMA transfers so far. */
 struct gsh_mark gsh_origin_transfers(gsh_route route);
-struct gsh_rkeys *gsh_origin_rkeys(gsh_route route);
 
-/* Makes sure that everything along the route so far will be confirmed. */
+/* Asks for a reply that confirms everything along the route so far. */
 struct gsh_mark gsh_origin_confirm(gsh_route route);
 /* The same for each busy route of a connection. Stores their marks, unless `marks` is NULL. */
 void gsh_origin_confirm_all(unsigned connection, struct gsh_mark *marks);

@@ -1,5 +1,6 @@
-/* Drives the slow path. One thread per PE serves peers and kernels, so a PE that is computing
- * still answers; a thread that waits in the library does the work itself. */
+/* Asynchronous progress: who polls the workers, and when queued messages leave. One thread per PE
+ * serves peers and kernels, so that a PE that computes still answers. A thread that waits in the
+ * library does that work itself, sooner, and the progress thread stands back meanwhile. */
 #ifndef GSH_TRANSPORT_PROGRESS_H
 #define GSH_TRANSPORT_PROGRESS_H
 
@@ -9,18 +10,21 @@
 void gsh_progress_open(const char *call);
 void gsh_progress_close(const char *call);
 
-/* Starts serving the FIFOs and the inbox. */
-void gsh_progress_attach_gpu(struct gshmemi_pinned *pinned, const char *call_names);
-
-/* When what the lock's holder has queued goes out. */
-enum gsh_departure {
-    GSH_AT_ONCE,
-    GSH_UNLESS_IN_A_RUN, /* operations that come faster than packets can be sent share packets */
-    GSH_WITH_THE_NEXT    /* the caller soon locks again */
+/* What serves kernels' requests. Each is called with the main worker's lock. */
+struct gsh_progress_client {
+    bool (*serve)(void);             /* returns whether there was anything to do */
+    bool (*idle)(void);              /* nothing that it has begun is incomplete */
+    bool (*heard_from_kernel)(void); /* since the last call */
 };
 
+/* Starts serving the inbox and the client, until progress is closed. */
+void gsh_progress_attach_gpu(struct gshmemi_pinned *pinned,
+                             const struct gsh_progress_client *client);
+
+/* For the program's threads. What they have queued leaves when the urgency says, and the progress
+ * thread sees to anything that is left behind. */
 void gsh_progress_lock(struct gsh_worker *worker);
-void gsh_progress_unlock(struct gsh_worker *worker, enum gsh_departure departure);
+void gsh_progress_unlock(struct gsh_worker *worker, enum gsh_urgency urgency);
 
 /* Has every other PE flush its output and exit with the status. Keeps the main lock for ever. */
 void gsh_progress_end_job(int status);

@@ -2,16 +2,12 @@
 
 #include <stdlib.h>
 
-#include "base/error.h"
-#include "base/stats.h"
 #include "base/wait.h"
 #include "heap/control.h"
 #include "heap/node.h"
-#include "rma/proxy.h"
-#include "transport/connections.h"
+#include "transport/keys.h"
 #include "transport/origin.h"
 #include "transport/progress.h"
-#include "transport/ucx/network.h"
 
 /* From here on, the network's own put and get beat two copies. */
 #define BULK_BYTES (128 * GSH_KIB)
@@ -28,8 +24,8 @@ static struct gsh_worker *lock(gsh_route route)
 static void pause_for(const char *call, struct gsh_wait *wait, gsh_route route)
 {
     if (wait->path == GSH_PATH_NONE)
-        wait->path = gsh_origin_path(route);
-    gsh_progress_unlock(gsh_worker_of(gsh_route_connection(route)), GSH_AT_ONCE);
+        wait->path = gsh_control_of(gsh_route_pe(route), 0) ? GSH_PATH_MAILBOX : GSH_PATH_MESSAGES;
+    gsh_progress_unlock(gsh_worker_of(gsh_route_connection(route)), GSH_URGENT);
     if (gsh_wait_pause(wait))
         gsh_wait_report(call, "PE %d to answer", gsh_route_pe(route));
     lock(route);
@@ -55,35 +51,34 @@ static struct gsh_mark request(const char *call, gsh_route route, struct gsh_mes
     return gsh_origin_request(route, message, payload, result);
 }
 
-static const struct gsh_rkey *rkey_at(const char *call, struct gsh_place place, gsh_route route)
+static const struct gsh_region *rkey_at(const char *call, struct gsh_place place, gsh_route route)
 {
-    const struct gsh_rkey *rkey = gsh_rkeys_find(gsh_origin_rkeys(route), place);
-    if (rkey)
-        return rkey;
+    struct gsh_worker *worker = gsh_worker_of(gsh_route_connection(route));
+    struct gsh_endpoint *endpoint = gsh_worker_endpoint(worker, gsh_route_pe(route));
+    const struct gsh_region *known = gsh_regions_find(endpoint->rkeys, place);
+    if (known)
+        return known;
     struct gsh_key key;
     await(call, request(call, route, gsh_message_at(GSH_OP_KEY, place, sizeof key), NULL, &key));
-    int pe = gsh_route_pe(route);
-    struct gsh_endpoint *endpoint =
-        gsh_worker_endpoint(gsh_worker_of(gsh_route_connection(route)), pe);
-    return gsh_rkeys_add(gsh_origin_rkeys(route), endpoint, pe, place, &key);
+    return gsh_keys_unpack(endpoint, place, &key);
 }
 
-/* Moves the start of a range in one transfer. Returns its length, or 0 if messages must do. */
-static size_t move_bulk(const char *call, struct gsh_network_transfer transfer,
-                        struct gsh_place place, gsh_route route, enum gsh_urgency urgency)
+/* Moves the start of a range by RMA. Returns its length, or 0 if messages must do. */
+static size_t move_bulk(const char *call, struct gsh_transfer transfer, struct gsh_place place,
+                        gsh_route route, enum gsh_urgency urgency)
 {
     transfer.remote_on_gpu = place.segment == GSH_SEGMENT_GPU;
     if (transfer.bytes < BULK_BYTES || gsh_control_of(gsh_route_pe(route), 0) ||
         place.segment == GSH_SEGMENT_CONTROL || (transfer.remote_on_gpu && !gsh_settings.gpudirect))
         return 0;
-    const struct gsh_rkey *rkey = rkey_at(call, place, route);
-    if (!rkey->key)
+    const struct gsh_region *region = rkey_at(call, place, route);
+    if (!region->handle)
         return 0;
-    transfer.key = rkey->key;
-    transfer.remote = rkey->address + place.offset - rkey->start;
-    transfer.bytes = gsh_min(transfer.bytes, rkey->end - place.offset);
+    transfer.rkey = region->handle;
+    transfer.remote = region->key.address + place.offset - region->key.start;
+    transfer.bytes = gsh_min(transfer.bytes, region->key.end - place.offset);
 
-    /* It goes beside the messages, so it starts after those that it must not overtake. */
+    /* RMA is not ordered with messages, so it starts after those that it must not overtake. */
     await(call, urgency == GSH_NONBLOCKING ? gsh_origin_confirm_fenced(route)
                                            : gsh_origin_confirm(route));
     await_room(call, route);
@@ -93,20 +88,13 @@ static size_t move_bulk(const char *call, struct gsh_network_transfer transfer,
     return transfer.bytes;
 }
 
-static enum gsh_departure departure_for(enum gsh_urgency urgency)
-{
-    if (urgency == GSH_URGENT)
-        return GSH_AT_ONCE;
-    return urgency == GSH_MORE_FOLLOWS ? GSH_WITH_THE_NEXT : GSH_UNLESS_IN_A_RUN;
-}
-
 static void finish(const char *call, struct gsh_worker *worker, struct gsh_mark mark,
                    bool has_result, enum gsh_urgency urgency)
 {
     bool waits = has_result && (urgency == GSH_BLOCKING || urgency == GSH_URGENT);
     if (waits)
         await(call, mark);
-    gsh_progress_unlock(worker, waits ? GSH_AT_ONCE : departure_for(urgency));
+    gsh_progress_unlock(worker, waits ? GSH_URGENT : urgency);
 }
 
 static void move(const char *call, bool put, struct gsh_place place, char *local, size_t bytes,
@@ -115,7 +103,7 @@ static void move(const char *call, bool put, struct gsh_place place, char *local
     struct gsh_mark mark = {0};
     struct gsh_worker *worker = lock(route);
     for (size_t step; bytes > 0; bytes -= step, local += step, place.offset += step) {
-        struct gsh_network_transfer whole = {.put = put, .local = local, .bytes = bytes};
+        struct gsh_transfer whole = {.put = put, .local = local, .bytes = bytes};
         step = move_bulk(call, whole, place, route, urgency);
         if (step > 0)
             continue;
@@ -149,11 +137,11 @@ size_t gsh_remote_move_gpu_buffer(const char *call, bool put, struct gsh_place p
     size_t done = 0, step = 1;
     struct gsh_worker *worker = lock(route);
     for (; step > 0; done += step, place.offset += step) {
-        struct gsh_network_transfer rest = {
+        struct gsh_transfer rest = {
             .put = put, .local_on_gpu = true, .local = local + done, .bytes = bytes - done};
         step = move_bulk(call, rest, place, route, GSH_BLOCKING);
     }
-    gsh_progress_unlock(worker, GSH_AT_ONCE);
+    gsh_progress_unlock(worker, GSH_URGENT);
     return done;
 }
 
@@ -167,7 +155,7 @@ static void move_each_row(const char *call, bool put, struct gsh_place place, st
         place.offset += (size_t)(put ? rows.dest_pitch : rows.source_pitch);
     }
     if (put)
-        gsh_progress_unlock(lock(route), GSH_UNLESS_IN_A_RUN);
+        gsh_progress_unlock(lock(route), GSH_BLOCKING);
     else
         gsh_remote_complete(call, route);
 }
@@ -201,7 +189,7 @@ void gsh_remote_word(const char *call, struct gsh_place place, struct gsh_word_o
                      void *result, gsh_route route, enum gsh_urgency urgency)
 {
     struct gsh_worker *worker = lock(route);
-    struct gsh_mark mark = request(call, route, gsh_message_for_word(place, action), NULL, result);
+    struct gsh_mark mark = request(call, route, gsh_message_for(action, place), NULL, result);
     finish(call, worker, mark, result != NULL, urgency);
 }
 
@@ -217,14 +205,13 @@ void gsh_remote_notify(struct gsh_place dest, const void *payload, size_t bytes,
     }
     await(call, gsh_origin_transfers(pe));
     await_room(call, pe);
-    gsh_origin_notify(pe, gsh_message_for_word(flag, action), NULL);
-    gsh_progress_unlock(worker, GSH_AT_ONCE);
+    gsh_origin_notify(pe, gsh_message_for(action, flag), NULL);
+    gsh_progress_unlock(worker, GSH_URGENT);
 }
 
 void gsh_remote_send(void)
 {
-    gsh_progress_lock(GSH_MAIN_WORKER);
-    gsh_progress_unlock(GSH_MAIN_WORKER, GSH_AT_ONCE);
+    gsh_progress_unlock(lock(0), GSH_URGENT);
 }
 
 void gsh_remote_complete(const char *call, gsh_route route)
@@ -233,25 +220,10 @@ void gsh_remote_complete(const char *call, gsh_route route)
         return;
     struct gsh_worker *worker = lock(route);
     await(call, gsh_origin_confirm(route));
-    gsh_progress_unlock(worker, GSH_AT_ONCE);
+    gsh_progress_unlock(worker, GSH_URGENT);
 }
 
-static void complete_kernels(const char *call)
-{
-    if (!gsh_proxy_in_use())
-        return;
-    gsh_progress_lock(GSH_MAIN_WORKER);
-    struct gsh_proxy_mark mark = gsh_proxy_mark();
-    for (struct gsh_wait wait = {.path = GSH_PATH_KERNEL_FIFOS}; !gsh_proxy_reached(&mark);) {
-        gsh_progress_unlock(GSH_MAIN_WORKER, GSH_AT_ONCE);
-        if (gsh_wait_pause(&wait))
-            gsh_wait_report(call, "the operations of this PE's kernels to complete");
-        gsh_progress_lock(GSH_MAIN_WORKER);
-    }
-    gsh_progress_unlock(GSH_MAIN_WORKER, GSH_AT_ONCE);
-}
-
-static void complete_routes(const char *call, unsigned connection)
+void gsh_remote_flush(const char *call, unsigned connection)
 {
     if (gsh_origin_busy_routes(connection) == 0)
         return;
@@ -262,44 +234,24 @@ static void complete_routes(const char *call, unsigned connection)
     gsh_origin_confirm_all(connection, marks);
     for (int i = 0; i < count; i++)
         await(call, marks[i]);
-    gsh_progress_unlock(worker, GSH_AT_ONCE);
+    gsh_progress_unlock(worker, GSH_URGENT);
     free(marks);
 }
 
-void gsh_remote_complete_connection(const char *call, unsigned connection)
+void gsh_remote_flush_node(const char *call)
 {
-    complete_kernels(call);
-    complete_routes(call, connection);
-}
-
-void gsh_remote_complete_all(const char *call)
-{
-    gsh_remote_complete_connection(call, GSH_DEFAULT_CONNECTION);
-}
-
-void gsh_remote_complete_contexts(const char *call)
-{
-    complete_kernels(call);
-    for (unsigned connection = 0, end = gsh_connections_ever_used(); connection < end; connection++)
-        complete_routes(call, connection);
-}
-
-void gsh_remote_complete_node(const char *call)
-{
-    complete_kernels(call);
     for (int rank = 0; rank < gsh_node.size && gsh_origin_can_be_overtaken(GSH_DEFAULT_CONNECTION);
          rank++)
         gsh_remote_complete(call, gsh_node.pes[rank]);
 }
 
-/* Messages keep their order. A store can overtake one to this node, and anything can overtake a
- * bulk transfer. */
+/* Messages keep their order, so a fence among them is free. It must wait only where a later store
+ * could overtake a message to this node, or anything an RMA transfer. */
 void gsh_remote_fence(const char *call, unsigned connection)
 {
-    complete_kernels(call);
     if (gsh_origin_busy_routes(connection) == 0)
         return;
     gsh_origin_note_fence(connection);
     if (gsh_origin_can_be_overtaken(connection))
-        complete_routes(call, connection);
+        gsh_remote_flush(call, connection);
 }

@@ -1,5 +1,6 @@
-/* Operations that the memory's owner executes, for any thread of the program. Arguments are
- * valid, and local buffers are host memory. Messages along one route take effect in order. */
+/* What the layers above use: operations on memory that this CPU has not mapped, from any thread.
+ * Short ones are messages that the memory's owner executes, in order along each route; long ones
+ * over the network are RMA. Arguments are valid, and local buffers are host memory. */
 #ifndef GSH_TRANSPORT_REMOTE_H
 #define GSH_TRANSPORT_REMOTE_H
 
@@ -7,14 +8,6 @@
 #include "base/word.h"
 #include "heap/segments.h"
 #include "transport/route.h"
-
-enum gsh_urgency {
-    GSH_BLOCKING,    /* on return, a result is there and a source is free */
-    GSH_NONBLOCKING, /* both hold after a quiet */
-    GSH_URGENT,      /* as blocking, and it never waits to share a packet */
-    /* It leaves with this thread's next operation. A source is free on return. */
-    GSH_MORE_FOLLOWS
-};
 
 void gsh_remote_put(const char *call, struct gsh_place dest, const void *source, size_t bytes,
                     gsh_route route, enum gsh_urgency urgency);
@@ -47,15 +40,11 @@ GSH_INLINE bool gsh_remote_may_be_busy(void)
 /* Sends what the default context has held back. */
 void gsh_remote_send(void);
 
-/* These wait until the operations so far are complete: along one route, on one connection, on the
- * default one, or on all. Except for the first, they cover what kernels have posted. */
+/* These wait until the host's operations so far are complete: along one route, on one connection,
+ * or on the default one to this node. rma/order.h also covers the kernels'. */
 void gsh_remote_complete(const char *call, gsh_route route);
-void gsh_remote_complete_connection(const char *call, unsigned connection);
-void gsh_remote_complete_all(const char *call);
-void gsh_remote_complete_contexts(const char *call);
-
-/* As complete_all, for the PEs of this node alone. */
-void gsh_remote_complete_node(const char *call);
+void gsh_remote_flush(const char *call, unsigned connection);
+void gsh_remote_flush_node(const char *call);
 
 /* Keeps the connection's later operations behind its earlier ones, for each PE. */
 void gsh_remote_fence(const char *call, unsigned connection);

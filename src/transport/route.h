@@ -1,5 +1,6 @@
-/* Where an operation goes: a PE of the job, and the connection that carries its context's messages.
- * A plain PE number is a route on the default context. */
+/* Where an operation goes, and how soon. Each context has a connection, whose operations complete
+ * apart from those of others. A route is a connection and a PE, in one register; a plain PE number
+ * is a route on the default context. */
 #ifndef GSH_TRANSPORT_ROUTE_H
 #define GSH_TRANSPORT_ROUTE_H
 
@@ -7,9 +8,16 @@
 
 #include "base/compiler.h"
 
-/* Connection 0 is the default context's. The next ones have a worker each, and the rest share its.
- */
+/* Connection 0 is the default context's. The next 64 have a private worker each. */
 enum { GSH_DEFAULT_CONNECTION = 0, GSH_WORKERS = 65, GSH_CONNECTIONS = 1024 };
+
+enum gsh_urgency {
+    GSH_BLOCKING,    /* on return, a result is there and a source is free */
+    GSH_NONBLOCKING, /* both hold after a quiet */
+    GSH_URGENT,      /* as blocking, and it never waits to share a packet */
+    /* It leaves with this thread's next operation. A source is free on return. */
+    GSH_MORE_FOLLOWS
+};
 
 /* Set by the first message and by attaching a GPU. */
 extern GSH_HIDDEN atomic_bool gsh_slow_path_used;

@@ -1,16 +1,14 @@
 #include "transport/target.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
-#include "base/error.h"
 #include "base/rows.h"
 #include "base/sanitizer.h"
 #include "base/word.h"
 #include "gpu/inbox.h"
 #include "heap/control.h"
 #include "transport/keys.h"
-#include "transport/ucx/network.h"
+#include "transport/network.h"
 
 #define LONGEST_ADDRESS (64 * GSH_KIB)
 
@@ -67,39 +65,38 @@ static void note_address(struct client *client, const char *piece, size_t bytes)
 {
     if (!gsh_network || gsh_control_of(client->link.pe, 0) || client->link.endpoint ||
         client->address_bytes + bytes > LONGEST_ADDRESS)
-        gsh_link_reject(client->link.pe, "it gives an address out of turn");
+        gsh_message_reject(client->link.pe, "it gives an address out of turn");
     client->address = gsh_xrealloc(client->address, client->address_bytes + bytes);
     memcpy(client->address + client->address_bytes, piece, bytes);
     client->address_bytes += bytes;
 }
 
 /* Returns where the reply's bytes go. */
-static char *reply(struct client *client, const struct gsh_message *request)
+static char *reply(struct client *client, size_t bytes)
 {
     if (client->address) {
         client->link.endpoint =
-            gsh_network->connect(GSH_MAIN_WORKER->network, client->link.pe, client->address);
+            gsh_worker_connect(GSH_MAIN_WORKER, client->link.pe, client->address);
         free(client->address);
         client->address = NULL;
     }
-    struct gsh_message message = {.op = GSH_OP_REPLY,
-                                  .bytes = (uint32_t)gsh_message_reply_bytes(request)};
-    return gsh_link_append(&client->link, &message);
+    return gsh_link_append(&client->link,
+                           &(struct gsh_message){.op = GSH_OP_REPLY, .bytes = (uint32_t)bytes});
 }
 
 static void reply_with(struct client *client, const struct gsh_message *request, const void *result)
 {
-    if (!request->wants_reply)
-        return;
-    char *answer = reply(client, request);
-    GSH_FOR_PEER(gsh_copy(answer, result, gsh_message_reply_bytes(request)));
+    size_t bytes = gsh_message_reply_bytes(request);
+    char *answer = request->wants_reply ? reply(client, bytes) : NULL;
+    if (answer)
+        GSH_FOR_PEER(gsh_copy(answer, result, bytes));
 }
 
 static char *checked_address(int pe, const struct gsh_message *request, size_t offset, size_t bytes)
 {
     if (request->segment >= GSH_SEGMENT_COUNT ||
         !gsh_segment_holds(&gsh_symmetric.segments[request->segment], offset, bytes))
-        gsh_link_reject(pe, "it names memory that this PE lacks");
+        gsh_message_reject(pe, "it names memory that this PE lacks");
     return gsh_symmetric.segments[request->segment].base + offset;
 }
 
@@ -113,12 +110,12 @@ static void serve_rows(struct client *client, const struct gsh_message *request,
     if (width == 0 || request->bytes == 0 || request->bytes % width != 0 ||
         __builtin_mul_overflow(pitch, request->bytes / width - 1, &span) ||
         request->segment == GSH_SEGMENT_GPU || (!put && !request->wants_reply))
-        gsh_link_reject(pe, "its rows make no sense");
+        gsh_message_reject(pe, "its rows make no sense");
     char *first = checked_address(pe, request, request->offset, width);
     checked_address(pe, request, request->offset + (size_t)span, width);
 
     size_t count = request->bytes / width;
-    char *answer = request->wants_reply ? reply(client, request) : NULL;
+    char *answer = request->wants_reply ? reply(client, gsh_message_reply_bytes(request)) : NULL;
     struct gsh_rows rows =
         put ? (struct gsh_rows){first, payload, pitch, (ptrdiff_t)width, width, count}
             : (struct gsh_rows){answer, first, (ptrdiff_t)width, pitch, width, count};
@@ -144,22 +141,7 @@ static void serve_control(struct client *client, const struct gsh_message *reque
         exit_status = (int)request->operand;
         reply_with(client, request, "");
     } else {
-        gsh_link_reject(pe, "its operation is unknown");
-    }
-}
-
-void gsh_target_execute(const struct gsh_message *request, char *address, const void *payload,
-                        void *result)
-{
-    if (request->op == GSHMEMI_OP_PUT) {
-        gsh_copy_to_symmetric(address, payload, request->bytes);
-    } else if (request->op == GSHMEMI_OP_GET) {
-        gsh_copy(result, address, request->bytes);
-    } else {
-        struct gsh_word_op action = {request->op, request->bytes, request->operand,
-                                     request->compare};
-        uint64_t old = gsh_word_apply(address, action);
-        memcpy(result, &old, sizeof old);
+        gsh_message_reject(pe, "its operation is unknown");
     }
 }
 
@@ -168,6 +150,7 @@ static bool serve_request(struct gsh_link *link, const struct gsh_message *reque
                           const char *payload)
 {
     struct client *client = (struct client *)link;
+    struct gsh_word_op action = {request->op, request->bytes, request->operand, request->compare};
     bool is_plain = request->op == GSHMEMI_OP_PUT || request->op == GSHMEMI_OP_GET ||
                     gsh_word_op_valid(request->op, request->bytes, request->offset);
     char *address =
@@ -176,7 +159,9 @@ static bool serve_request(struct gsh_link *link, const struct gsh_message *reque
     if (request->wants_reply && link->listed && !gsh_worker_has_room(link->worker))
         return false;
     if (is_plain && request->segment == GSH_SEGMENT_GPU) {
-        bool posted = gsh_inbox_post(client, request, payload, address);
+        struct gsh_inbox_receipt receipt = {client, request->wants_reply,
+                                            (uint32_t)gsh_message_reply_bytes(request), NULL};
+        bool posted = gsh_inbox_post(action, address, payload, request->unordered, receipt);
         client->in_inbox += posted;
         return posted;
     }
@@ -185,9 +170,12 @@ static bool serve_request(struct gsh_link *link, const struct gsh_message *reque
 
     if (request->op == GSHMEMI_OP_GET) {
         reply_with(client, request, address);
+    } else if (request->op == GSHMEMI_OP_PUT) {
+        GSH_FOR_PEER(gsh_copy_to_symmetric(address, payload, request->bytes));
+        reply_with(client, request, "");
     } else if (is_plain) {
-        uint64_t old = 0;
-        GSH_FOR_PEER(gsh_target_execute(request, address, payload, &old));
+        uint64_t old;
+        GSH_FOR_PEER(old = gsh_word_apply(address, action));
         reply_with(client, request, &old);
     } else if (request->op == GSH_OP_PUT_ROWS || request->op == GSH_OP_GET_ROWS) {
         serve_rows(client, request, payload);
@@ -227,12 +215,13 @@ static bool resume_first(void)
 bool gsh_target_serve(void)
 {
     bool served = false;
-    const void *result;
-    for (const struct gsh_inbox_record *done; (done = gsh_inbox_collect(&result)); served = true) {
-        struct client *client = done->client;
-        reply_with(client, &done->request, result);
+    for (const struct gsh_inbox_receipt *done; (done = gsh_inbox_collect()); served = true) {
+        struct client *client = done->owner;
+        if (done->wants_result)
+            gsh_copy(reply(client, done->result_bytes), done->result, done->result_bytes);
         client->in_inbox--;
     }
+    /* One turn for each client that has been waiting. */
     for (const struct client *last = last_waiting, *client = NULL;
          first_waiting && client != last;) {
         client = first_waiting;

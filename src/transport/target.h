@@ -1,6 +1,7 @@
-/* Executes other PEs' requests on this PE's memory, each connection's in order: the CPU does those
- * on host memory and the inbox those on the GPU. Every request is checked first. No CUDA call is
- * made. Callers hold the main worker's lock. */
+/* The serving side of origin.h's protocol. It checks each request, and executes a route's requests
+ * in order: the CPU those on host memory, and the inbox those on the GPU. A request for host memory
+ * waits for the route's earlier ones in the inbox, and holds up no other route meanwhile.
+ * No CUDA call is made. Callers hold the main worker's lock. */
 #ifndef GSH_TRANSPORT_TARGET_H
 #define GSH_TRANSPORT_TARGET_H
 
@@ -19,10 +20,5 @@ bool gsh_target_idle(void);
 bool gsh_target_exit_requested(int *status);
 /* The number of exit messages of that stage so far. */
 int gsh_target_exit_news(enum gsh_exit_stage stage);
-
-/* Executes a valid word, put or get request on host memory. A put's bytes come from `payload`;
- * the reply's go to `result`. */
-void gsh_target_execute(const struct gsh_message *request, char *address, const void *payload,
-                        void *result);
 
 #endif

@@ -3,47 +3,102 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/error.h"
-#include "heap/segments.h"
-#include "transport/ucx/network.h"
+#include "driver/gpu.h"
+#include "heap/control.h"
+#include "transport/network.h"
 
 /* Large packets are kept, or malloc would return their pages to the kernel time and again. */
 enum { SMALLEST_PACKET = 256, MOST_SPARES = 24 };
 
 struct gsh_worker gsh_workers[GSH_WORKERS];
+atomic_uint gsh_workers_used, gsh_connections_used;
+
+static unsigned users[GSH_CONNECTIONS];
 
 void gsh_workers_open(void)
 {
-    for (int number = 0; number < GSH_WORKERS; number++)
-        gsh_workers[number] = (struct gsh_worker){.lock = PTHREAD_MUTEX_INITIALIZER};
+    for (struct gsh_worker *worker = gsh_workers; worker < gsh_workers + GSH_WORKERS; worker++) {
+        struct gsh_iface iface = {.worker = worker, .is_main = worker == GSH_MAIN_WORKER};
+        *worker = (struct gsh_worker){.lock = PTHREAD_MUTEX_INITIALIZER, .ifaces = {iface, iface}};
+        worker->ifaces[GSH_IFACE_SHM].transport = &gsh_shm;
+    }
+    memset(users, 0, sizeof users);
+    gsh_workers_used = gsh_connections_used = 1;
 }
 
 void gsh_workers_close(void)
 {
     for (struct gsh_worker *worker = gsh_workers; worker < gsh_workers + GSH_WORKERS; worker++) {
+        if (worker->ifaces[GSH_IFACE_NETWORK].transport)
+            gsh_network->close_iface(&worker->ifaces[GSH_IFACE_NETWORK]);
+        for (struct gsh_endpoint *endpoint; (endpoint = worker->endpoints); free(endpoint))
+            worker->endpoints = endpoint->next;
+        free((void *)worker->to_pe);
         gsh_packets_free(worker->spares);
         gsh_packets_free(worker->handed);
-        free((void *)worker->endpoints);
     }
 }
 
-void gsh_worker_use_network(struct gsh_worker *worker)
+unsigned gsh_connections_take(bool with_own_worker)
 {
-    if (worker->network)
-        return;
-    worker->endpoints = gsh_xcalloc((size_t)gsh_symmetric.n_pes, sizeof(struct gsh_endpoint *));
-    worker->network = gsh_network->add_worker(worker, &worker->address, &worker->address_bytes);
+    /* Without a network or a GPU, waiting threads poll no worker, and few messages are sent. */
+    with_own_worker = with_own_worker && (gsh_network || gsh_gpu);
+    unsigned best = with_own_worker ? 1 : GSH_WORKERS;
+    unsigned end = with_own_worker ? GSH_WORKERS : GSH_CONNECTIONS;
+    for (unsigned connection = best; connection < end && users[best] > 0; connection++)
+        if (users[connection] < users[best])
+            best = connection;
+    users[best]++;
+    if (best >= gsh_connections_used)
+        gsh_connections_used = best + 1;
+    if (with_own_worker && best >= gsh_workers_used)
+        gsh_workers_used = best + 1;
+    return best;
+}
+
+void gsh_connections_give_back(unsigned connection)
+{
+    users[connection]--;
+}
+
+struct gsh_iface *gsh_worker_network(struct gsh_worker *worker)
+{
+    struct gsh_iface *iface = &worker->ifaces[GSH_IFACE_NETWORK];
+    if (!iface->transport)
+        gsh_network->open_iface(iface);
+    iface->transport = gsh_network;
+    return iface;
+}
+
+/* Without an address, the PE is on this node. */
+struct gsh_endpoint *gsh_worker_connect(struct gsh_worker *worker, int pe, const void *address)
+{
+    struct gsh_endpoint *endpoint = gsh_xmalloc(sizeof *endpoint);
+    struct gsh_iface *iface = address ? gsh_worker_network(worker) : &worker->ifaces[GSH_IFACE_SHM];
+    *endpoint = (struct gsh_endpoint){.next = worker->endpoints, .iface = iface, .pe = pe};
+    if (address)
+        gsh_network->connect(endpoint, address);
+    return worker->endpoints = endpoint;
 }
 
 struct gsh_endpoint *gsh_worker_endpoint(struct gsh_worker *worker, int pe)
 {
-    gsh_worker_use_network(worker);
-    if (!worker->endpoints[pe]) {
-        void *address = gsh_network_address_of(pe);
-        worker->endpoints[pe] = gsh_network->connect(worker->network, pe, address);
+    if (!worker->to_pe)
+        worker->to_pe = gsh_xcalloc((size_t)gsh_symmetric.n_pes, sizeof(struct gsh_endpoint *));
+    if (!worker->to_pe[pe]) {
+        void *address = gsh_control_of(pe, 0) ? NULL : gsh_network_address_of(pe);
+        worker->to_pe[pe] = gsh_worker_connect(worker, pe, address);
         free(address);
     }
-    return worker->endpoints[pe];
+    return worker->to_pe[pe];
+}
+
+bool gsh_worker_poll(struct gsh_worker *worker)
+{
+    bool busy = false;
+    for (struct gsh_iface *iface = worker->ifaces; iface < worker->ifaces + GSH_IFACES; iface++)
+        busy |= iface->transport && iface->transport->progress(iface);
+    return busy;
 }
 
 struct gsh_packet *gsh_worker_new_packet(struct gsh_worker *worker, size_t bytes)
@@ -88,24 +143,4 @@ void gsh_packets_free(struct gsh_packet *first)
         next = first->next;
         free(first);
     }
-}
-
-void gsh_worker_hand(struct gsh_worker *worker, struct gsh_packet *packet)
-{
-    packet->next = worker->handed;
-    while (!atomic_compare_exchange_weak(&worker->handed, &packet->next, packet))
-        continue;
-}
-
-struct gsh_packet *gsh_worker_take_handed(struct gsh_worker *worker)
-{
-    struct gsh_packet *oldest = NULL;
-    struct gsh_packet *newest = worker->handed ? atomic_exchange(&worker->handed, NULL) : NULL;
-    while (newest) {
-        struct gsh_packet *packet = newest;
-        newest = packet->next;
-        packet->next = oldest;
-        oldest = packet;
-    }
-    return oldest;
 }

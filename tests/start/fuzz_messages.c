@@ -5,13 +5,13 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "driver/gpu.h"
 #include "gpu/inbox.h"
 #include "heap/node.h"
 #include "transport/dispatch.h"
+#include "transport/network.h"
 #include "transport/origin.h"
-#include "transport/shm/mailbox.h"
 #include "transport/target.h"
-#include "transport/ucx/network.h"
 
 enum { PES = 2, SEGMENT_BYTES = 8192 };
 
@@ -19,7 +19,9 @@ static jmp_buf rejected;
 
 struct gsh_symmetric gsh_symmetric;
 struct gsh_node gsh_node;
-const struct gsh_network_module *gsh_network;
+bool gsh_error_debugs;
+const struct gsh_transport *gsh_network;
+const struct gsh_gpu *gsh_gpu;
 
 void gsh_error_fatal(const char *call, const char *format, ...)
 {
@@ -45,19 +47,26 @@ void *gsh_xcalloc(size_t count, size_t size)
     return memset(gsh_xmalloc(count * size), 0, count * size);
 }
 
-bool gsh_mailbox_send(int pe, const void *packet, size_t bytes)
+static bool send_packet(struct gsh_endpoint *endpoint, struct gsh_packet *packet)
 {
-    (void)pe;
-    return ((const unsigned char *)packet)[bytes - 1] != 0xff;
+    bool fits = (unsigned char)packet->data[packet->header.bytes - 1] != 0xff;
+    if (fits)
+        gsh_worker_free_packet(endpoint->iface->worker, packet);
+    return fits;
 }
 
-bool gsh_inbox_post(void *client, const struct gsh_message *request, const char *payload,
-                    char *address)
+const struct gsh_transport gsh_shm = {.send = send_packet};
+
+bool gsh_inbox_post(struct gsh_word_op action, char *address, const char *data, bool unordered,
+                    struct gsh_inbox_receipt receipt)
 {
     static char result[GSHMEMI_PIECE_BYTES];
-    (void)client;
-    gsh_target_execute(request, address, payload, result);
-    return request->offset % 3 != 0;
+    (void)unordered, (void)receipt;
+    if (action.op == GSHMEMI_OP_PUT)
+        memcpy(address, data, action.width);
+    else
+        memcpy(result, address, action.width);
+    return (address - gsh_symmetric.segments[GSH_SEGMENT_GPU].base) % 3 != 0;
 }
 
 static void make_segments(void)

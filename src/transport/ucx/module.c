@@ -1,6 +1,4 @@
-/* The network module on UCP: packets are eager active messages, and bulk transfers are puts and
- * gets. */
-#include <pthread.h>
+/* The transport between nodes, on UCP. Packets are eager active messages. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,41 +7,17 @@
 
 #include <gshmem/version.h>
 
-#include "transport/ucx/module.h"
+#include "transport/transport.h"
 
 enum { PACKET_ID = 0, SENDS_PER_ENDPOINT = 4 };
-
-struct held {
-    struct held *next;
-    void *handle;
-};
-
-struct gsh_network_worker {
-    void *owner;
-    ucp_worker_h handle;
-    ucp_address_t *address;
-    int event_fd;
-    struct held *endpoints, *keys;
-    size_t unfinished;
-    bool closing;
-};
-
-struct gsh_endpoint {
-    struct gsh_network_worker *worker;
-    ucp_ep_h handle;
-    int pe;
-    unsigned sends; /* begun and not finished */
-};
 
 /* The start of every UCX request. */
 struct request {
     struct gsh_endpoint *endpoint;
 };
 
-static const struct gsh_network_host *host;
+static const struct gsh_transport_host *host;
 static ucp_context_h context;
-static struct held *regions;
-static pthread_mutex_t regions_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static void require(const char *function, ucs_status_t status)
 {
@@ -54,32 +28,8 @@ static void require(const char *function, ucs_status_t status)
 static void require_of(const struct gsh_endpoint *endpoint, const char *function,
                        ucs_status_t status)
 {
-    if (status != UCS_OK && !endpoint->worker->closing)
+    if (status != UCS_OK && !endpoint->iface->is_closing)
         host->fail(function, ucs_status_string(status), endpoint->pe);
-}
-
-static void *allocate(size_t size)
-{
-    void *memory = calloc(1, size);
-    if (!memory)
-        host->fail("calloc", "out of memory", -1);
-    return memory;
-}
-
-static void hold(struct held **list, void *handle)
-{
-    struct held *entry = allocate(sizeof *entry);
-    *entry = (struct held){*list, handle};
-    *list = entry;
-}
-
-static void *unhold(struct held **list)
-{
-    struct held *entry = *list;
-    void *handle = entry->handle;
-    *list = entry->next;
-    free(entry);
-    return handle;
 }
 
 static void set_default(ucp_config_t *config, const char *name, const char *value)
@@ -94,28 +44,23 @@ static void set_default(ucp_config_t *config, const char *name, const char *valu
         require("ucp_config_modify", ucp_config_modify(config, key, value));
 }
 
-/* By default, UCX makes a system call for every 8 KiB over TCP. */
-static void tune_tcp(ucp_config_t *config)
-{
-    char bytes[24];
-    snprintf(bytes, sizeof bytes, "%zu", 4 * host->largest_packet);
-    set_default(config, "TX_SEG_SIZE", bytes);
-    set_default(config, "RX_SEG_SIZE", bytes);
-}
-
-static void open_module(const struct gsh_network_host *library)
+static void open_module(const struct gsh_transport_host *library, int n_pes)
 {
     host = library;
     ucp_config_t *config;
     require("ucp_config_read", ucp_config_read(NULL, NULL, &config));
-    tune_tcp(config);
+    /* By default, UCX makes a system call for every 8 KiB over TCP. */
+    char bytes[24];
+    snprintf(bytes, sizeof bytes, "%zu", 4 * (sizeof(struct gsh_packet_header) + GSH_PACKET_BYTES));
+    set_default(config, "TX_SEG_SIZE", bytes);
+    set_default(config, "RX_SEG_SIZE", bytes);
     ucp_params_t wanted = {.field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_REQUEST_SIZE |
                                          UCP_PARAM_FIELD_ESTIMATED_NUM_EPS |
                                          UCP_PARAM_FIELD_MT_WORKERS_SHARED,
                            .features = UCP_FEATURE_AM | UCP_FEATURE_RMA | UCP_FEATURE_WAKEUP,
                            .request_size = sizeof(struct request),
                            .mt_workers_shared = 1,
-                           .estimated_num_eps = (size_t)host->n_pes};
+                           .estimated_num_eps = (size_t)n_pes};
     require("ucp_init", ucp_init(&wanted, config, &context));
     ucp_config_release(config);
 }
@@ -145,46 +90,39 @@ static ucs_status_t on_packet(void *argument, const void *header, size_t header_
                               size_t bytes, const ucp_am_recv_param_t *attributes)
 {
     (void)header, (void)header_bytes;
-    const struct gsh_network_worker *worker = argument;
-    if (!worker->closing && !(attributes->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV))
-        host->deliver(worker->owner, data, bytes);
+    const struct gsh_iface *iface = argument;
+    if (!iface->is_closing && !(attributes->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV))
+        host->deliver(iface->worker, data, bytes);
     return UCS_OK;
 }
 
-static struct gsh_network_worker *add_worker(void *owner, const void **address,
-                                             size_t *address_bytes)
+static void open_iface(struct gsh_iface *iface)
 {
-    struct gsh_network_worker *worker = allocate(sizeof *worker);
-    worker->owner = owner;
+    ucp_worker_h worker;
+    ucp_address_t *address;
     ucp_worker_params_t serialized = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
                                       .thread_mode = UCS_THREAD_MODE_SERIALIZED};
-    require("ucp_worker_create", ucp_worker_create(context, &serialized, &worker->handle));
+    require("ucp_worker_create", ucp_worker_create(context, &serialized, &worker));
     ucp_am_handler_param_t handler = {
         .field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_FLAGS |
                       UCP_AM_HANDLER_PARAM_FIELD_CB | UCP_AM_HANDLER_PARAM_FIELD_ARG,
         .id = PACKET_ID,
         .flags = UCP_AM_FLAG_WHOLE_MSG,
         .cb = on_packet,
-        .arg = worker};
-    require("ucp_worker_set_am_recv_handler",
-            ucp_worker_set_am_recv_handler(worker->handle, &handler));
-    require("ucp_worker_get_efd", ucp_worker_get_efd(worker->handle, &worker->event_fd));
+        .arg = iface};
+    require("ucp_worker_set_am_recv_handler", ucp_worker_set_am_recv_handler(worker, &handler));
     require("ucp_worker_get_address",
-            ucp_worker_get_address(worker->handle, &worker->address, address_bytes));
-    *address = worker->address;
-    return worker;
+            ucp_worker_get_address(worker, &address, &iface->address_bytes));
+    iface->handle = worker;
+    iface->address = address;
 }
 
-static struct gsh_endpoint *connect_to(struct gsh_network_worker *worker, int pe,
-                                       const void *address)
+static void connect_to(struct gsh_endpoint *endpoint, const void *address)
 {
-    struct gsh_endpoint *endpoint = allocate(sizeof *endpoint);
-    *endpoint = (struct gsh_endpoint){.worker = worker, .pe = pe};
-    hold(&worker->endpoints, endpoint);
+    ucp_ep_h handle = NULL;
     ucp_ep_params_t remote = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS, .address = address};
-    require_of(endpoint, "ucp_ep_create",
-               ucp_ep_create(worker->handle, &remote, &endpoint->handle));
-    return endpoint;
+    require_of(endpoint, "ucp_ep_create", ucp_ep_create(endpoint->iface->handle, &remote, &handle));
+    endpoint->handle = handle;
 }
 
 /* True if the operation goes on, and will call back. */
@@ -195,7 +133,7 @@ static bool began(struct gsh_endpoint *endpoint, const char *function, ucs_statu
         return false;
     }
     ((struct request *)request)->endpoint = endpoint;
-    endpoint->worker->unfinished++;
+    endpoint->iface->unfinished++;
     return true;
 }
 
@@ -203,7 +141,7 @@ static struct gsh_endpoint *finished(const char *function, void *request, ucs_st
 {
     struct gsh_endpoint *endpoint = ((struct request *)request)->endpoint;
     require_of(endpoint, function, status);
-    endpoint->worker->unfinished--;
+    endpoint->iface->unfinished--;
     ucp_request_free(request);
     return endpoint;
 }
@@ -229,78 +167,81 @@ static ucp_request_param_t with_memory(bool on_gpu, ucp_request_param_t options)
     return options;
 }
 
-static void on_sent(void *request, ucs_status_t status, void *block)
+static void on_sent(void *request, ucs_status_t status, void *packet)
 {
     struct gsh_endpoint *endpoint = finished("a send", request, status);
     endpoint->sends--;
-    host->sent(endpoint->worker->owner, block);
+    host->sent(endpoint->iface->worker, packet);
 }
 
-static bool send_packet(struct gsh_endpoint *endpoint, const void *packet, size_t bytes,
-                        void *block)
+static bool send_packet(struct gsh_endpoint *endpoint, struct gsh_packet *packet)
 {
     if (endpoint->sends >= SENDS_PER_ENDPOINT)
         return false;
-    ucp_request_param_t options = with_memory(false, calling_back(on_sent, block));
+    ucp_request_param_t options = with_memory(false, calling_back(on_sent, packet));
     options.op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS;
     options.flags = UCP_AM_SEND_FLAG_EAGER;
+    size_t bytes = sizeof packet->header + packet->header.bytes;
     if (began(endpoint, "ucp_am_send_nbx",
-              ucp_am_send_nbx(endpoint->handle, PACKET_ID, NULL, 0, packet, bytes, &options)))
+              ucp_am_send_nbx(endpoint->handle, PACKET_ID, NULL, 0, &packet->header, bytes,
+                              &options)))
         endpoint->sends++;
     else
-        host->sent(endpoint->worker->owner, block);
+        host->sent(endpoint->iface->worker, packet);
     return true;
 }
 
-static bool progress(struct gsh_network_worker *worker)
+static bool progress(struct gsh_iface *iface)
 {
-    return ucp_worker_progress(worker->handle) != 0;
+    return ucp_worker_progress(iface->handle) != 0;
 }
 
-static bool idle(const struct gsh_network_worker *worker)
+static int arm(struct gsh_iface *iface)
 {
-    return worker->unfinished == 0;
+    int events = -1;
+    ucs_status_t status = ucp_worker_arm(iface->handle);
+    if (status != UCS_ERR_BUSY)
+        require("ucp_worker_arm", status ? status : ucp_worker_get_efd(iface->handle, &events));
+    return events;
 }
 
-static int arm(struct gsh_network_worker *worker)
+static void deregister_memory(void *handle)
 {
-    ucs_status_t status = ucp_worker_arm(worker->handle);
-    if (status == UCS_ERR_BUSY)
-        return -1;
-    require("ucp_worker_arm", status);
-    return worker->event_fd;
+    ucp_mem_unmap(context, handle);
 }
 
-static size_t register_memory(void *base, size_t bytes, bool on_gpu, void *packed, size_t capacity)
+static void *register_memory(struct gsh_key *key, bool on_gpu)
 {
     ucp_mem_map_params_t range = {.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS |
                                                 UCP_MEM_MAP_PARAM_FIELD_LENGTH |
                                                 UCP_MEM_MAP_PARAM_FIELD_MEMORY_TYPE,
-                                  .address = base,
-                                  .length = bytes,
+                                  .address = (void *)key->address,
+                                  .length = key->end - key->start,
                                   .memory_type = memory_type(on_gpu)};
-    ucp_mem_h region;
-    if (ucp_mem_map(context, &range, &region) != UCS_OK)
-        return 0;
-    pthread_mutex_lock(&regions_lock);
-    hold(&regions, region);
-    pthread_mutex_unlock(&regions_lock);
-    void *key;
-    size_t key_bytes;
-    if (ucp_rkey_pack(context, region, &key, &key_bytes) != UCS_OK)
-        return 0;
-    key_bytes = key_bytes <= capacity ? key_bytes : 0;
-    memcpy(packed, key, key_bytes);
-    ucp_rkey_buffer_release(key);
-    return key_bytes;
+    ucp_mem_h handle;
+    void *packed;
+    size_t bytes;
+    if (ucp_mem_map(context, &range, &handle) != UCS_OK)
+        return NULL;
+    if (ucp_rkey_pack(context, handle, &packed, &bytes) == UCS_OK) {
+        key->packed_bytes = bytes <= sizeof key->packed ? bytes : 0;
+        memcpy(key->packed, packed, key->packed_bytes);
+        ucp_rkey_buffer_release(packed);
+    }
+    return handle;
 }
 
-static void *unpack_key(struct gsh_endpoint *endpoint, const void *packed)
+static void *unpack_rkey(struct gsh_endpoint *endpoint, const struct gsh_key *key)
 {
-    ucp_rkey_h key;
-    require_of(endpoint, "ucp_ep_rkey_unpack", ucp_ep_rkey_unpack(endpoint->handle, packed, &key));
-    hold(&endpoint->worker->keys, key);
-    return key;
+    ucp_rkey_h rkey;
+    require_of(endpoint, "ucp_ep_rkey_unpack",
+               ucp_ep_rkey_unpack(endpoint->handle, key->packed, &rkey));
+    return rkey;
+}
+
+static void destroy_rkey(void *rkey)
+{
+    ucp_rkey_destroy(rkey);
 }
 
 static void on_other(void *request, ucs_status_t status, void *unused)
@@ -315,19 +256,19 @@ static void on_transferred(void *request, ucs_status_t status, void *transfer)
     host->transferred(transfer);
 }
 
-static void get(struct gsh_endpoint *endpoint, struct gsh_network_transfer *transfer, void *local,
+static void get(struct gsh_endpoint *endpoint, struct gsh_transfer *transfer, void *local,
                 bool on_gpu, size_t bytes)
 {
     ucp_request_param_t options = with_memory(on_gpu, calling_back(on_transferred, transfer));
-    if (!began(
-            endpoint, "ucp_get_nbx",
-            ucp_get_nbx(endpoint->handle, local, bytes, transfer->remote, transfer->key, &options)))
+    if (!began(endpoint, "ucp_get_nbx",
+               ucp_get_nbx(endpoint->handle, local, bytes, transfer->remote, transfer->rkey,
+                           &options)))
         host->transferred(transfer);
 }
 
 /* A network card confirms a write that may still be on its way into the GPU. A read through the
  * same card cannot pass it. */
-static void after_put(struct gsh_endpoint *endpoint, struct gsh_network_transfer *transfer)
+static void after_put(struct gsh_endpoint *endpoint, struct gsh_transfer *transfer)
 {
     if (transfer->remote_on_gpu)
         get(endpoint, transfer, &transfer->read_back, false, 1);
@@ -340,7 +281,7 @@ static void on_flushed(void *request, ucs_status_t status, void *transfer)
     after_put(finished("a transfer", request, status), transfer);
 }
 
-static void transfer_bulk(struct gsh_endpoint *endpoint, struct gsh_network_transfer *transfer)
+static void transfer_bulk(struct gsh_endpoint *endpoint, struct gsh_transfer *transfer)
 {
     if (!transfer->put) {
         get(endpoint, transfer, transfer->local, transfer->local_on_gpu, transfer->bytes);
@@ -350,56 +291,46 @@ static void transfer_bulk(struct gsh_endpoint *endpoint, struct gsh_network_tran
     ucp_request_param_t options = with_memory(transfer->local_on_gpu, calling_back(on_other, NULL));
     began(endpoint, "ucp_put_nbx",
           ucp_put_nbx(endpoint->handle, transfer->local, transfer->bytes, transfer->remote,
-                      transfer->key, &options));
+                      transfer->rkey, &options));
     options = calling_back(on_flushed, transfer);
     if (!began(endpoint, "ucp_ep_flush_nbx", ucp_ep_flush_nbx(endpoint->handle, &options)))
         after_put(endpoint, transfer);
 }
 
-static void disconnect(struct gsh_network_worker *worker)
+static void disconnect(struct gsh_endpoint *endpoint)
 {
-    worker->closing = true;
-    while (worker->keys)
-        ucp_rkey_destroy(unhold(&worker->keys));
-    for (const struct held *entry = worker->endpoints; entry; entry = entry->next) {
-        struct gsh_endpoint *endpoint = entry->handle;
-        ucp_request_param_t options = calling_back(on_other, NULL);
-        began(endpoint, "ucp_ep_close_nbx", ucp_ep_close_nbx(endpoint->handle, &options));
-    }
+    ucp_request_param_t options = calling_back(on_other, NULL);
+    began(endpoint, "ucp_ep_close_nbx", ucp_ep_close_nbx(endpoint->handle, &options));
 }
 
-static void remove_worker(struct gsh_network_worker *worker)
+static void close_iface(struct gsh_iface *iface)
 {
-    ucp_worker_release_address(worker->handle, worker->address);
-    ucp_worker_destroy(worker->handle);
-    while (worker->endpoints)
-        free(unhold(&worker->endpoints));
-    free(worker);
+    ucp_worker_release_address(iface->handle, iface->address);
+    ucp_worker_destroy(iface->handle);
 }
 
 static void close_module(void)
 {
-    while (regions)
-        ucp_mem_unmap(context, unhold(&regions));
     ucp_cleanup(context);
 }
 
-GSH_EXPORT const struct gsh_network_module gshmemi_network_module = {
+GSH_EXPORT const struct gsh_transport gshmemi_network_module = {
     .release = GSHMEM_RELEASE,
     .open = open_module,
-    .version = ucp_get_version_string,
-    .handles_gpu_memory = handles_gpu_memory,
-    .add_worker = add_worker,
-    .connect = connect_to,
     .send = send_packet,
     .progress = progress,
-    .idle = idle,
     .arm = arm,
-    .register_memory = register_memory,
-    .unpack_key = unpack_key,
-    .transfer = transfer_bulk,
+    .open_iface = open_iface,
+    .connect = connect_to,
     .disconnect = disconnect,
-    .remove_worker = remove_worker,
+    .close_iface = close_iface,
     .close = close_module,
+    .version = ucp_get_version_string,
     .mute_log = mute_log,
+    .handles_gpu_memory = handles_gpu_memory,
+    .register_memory = register_memory,
+    .deregister_memory = deregister_memory,
+    .unpack_rkey = unpack_rkey,
+    .destroy_rkey = destroy_rkey,
+    .transfer = transfer_bulk,
 };

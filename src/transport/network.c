@@ -1,18 +1,16 @@
-#include "transport/ucx/network.h"
+#include "transport/network.h"
 
 #include <dlfcn.h>
 #include <string.h>
 
 #include <gshmem/version.h>
 
-#include "base/error.h"
 #include "base/module.h"
 #include "base/settings.h"
 #include "bootstrap/bootstrap.h"
 #include "heap/segments.h"
-#include "transport/message.h"
 
-const struct gsh_network_module *gsh_network;
+const struct gsh_transport *gsh_network;
 
 static int address_round;
 
@@ -31,28 +29,17 @@ __attribute__((noreturn)) static void fail(const char *function, const char *sta
                     function, pe, status);
 }
 
-static const struct gsh_network_module *load(const char *call)
+void gsh_network_open(const char *call, struct gsh_transport_host *host)
 {
-    const struct gsh_network_module *module = gsh_module_load("ucx", GSH_NETWORK_MODULE_SYMBOL);
+    const struct gsh_transport *module = gsh_module_load("ucx", "gshmemi_network_module");
     if (!module)
         gsh_error_fatal(call, "this job needs UCX to reach some PEs, but it cannot be loaded: %s",
                         dlerror());
     if (strcmp(module->release, GSHMEM_RELEASE) != 0)
         gsh_error_fatal(call, "the UCX module is from gshmem %s; reinstall", module->release);
-    return module;
-}
-
-void gsh_network_open(const char *call, struct gsh_network_host callbacks)
-{
-    static struct gsh_network_host host;
-    host = callbacks;
-    host.fail = fail;
-    host.n_pes = gsh_symmetric.n_pes;
-    host.largest_packet = sizeof(struct gsh_packet_header) + GSH_PACKET_BYTES;
-
+    host->fail = fail;
     /* UCX's memory hooks stay as they are: in reloc mode, 1.13 deadlocks in its own malloc. */
-    const struct gsh_network_module *module = load(call);
-    module->open(&host);
+    module->open(host, gsh_symmetric.n_pes);
     if (gsh_settings.gpudirect && !module->handles_gpu_memory())
         gsh_error_fatal(call,
                         "GSHMEM_GPUDIRECT=1 needs CUDA support in UCX, and this UCX %s has none "
@@ -62,13 +49,7 @@ void gsh_network_open(const char *call, struct gsh_network_host callbacks)
     gsh_network = module;
 }
 
-void gsh_network_publish(const char *call, const void *address, size_t bytes)
+void gsh_network_publish(const char *call, const struct gsh_iface *iface)
 {
-    address_round = gsh_bootstrap_allgather(call, address, bytes);
-}
-
-void gsh_network_close(void)
-{
-    gsh_network->close();
-    gsh_network = NULL;
+    address_round = gsh_bootstrap_allgather(call, iface->address, iface->address_bytes);
 }
