@@ -35,8 +35,8 @@ static void (*_Atomic background_hook)(void);
  * Counts the quick yields still needed before spinning resumes. */
 static atomic_int crowded;
 
-/* Beside a thread that never yields, each yield costs a whole time slice, while a short sleep gets
- * the core back as it ends. So yields are put on hold, for longer each time that one fails. */
+/* If a busy thread shares the core, each yield loses a whole time slice, while a short sleep gets
+ * the core back as it ends. So sleeps then replace yields, with exponential backoff. */
 static _Atomic uint64_t hogged_until, last_hold;
 
 uint64_t gsh_wait_now(void)

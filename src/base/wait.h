@@ -24,8 +24,7 @@ struct gsh_wait {
     bool sleeps, reported;
 };
 
-/* How often a wait looks before it does anything else: 0 with a progress hook or on a shared core.
- */
+/* How many times a wait spins first: 0 with a progress hook, or on a shared core. */
 extern GSH_HIDDEN atomic_uint gsh_wait_spins;
 
 /* For the timed calls: begins a wait whose timeout is `seconds`. Returns 0, or prints the cause
@@ -79,7 +78,7 @@ typedef bool gsh_progress_hook(bool sleeps);
 /* NULL for none. */
 void gsh_wait_set_progress(gsh_progress_hook *progress);
 
-/* Work that only long waits do, between their sleeps. NULL for none. */
+/* Progress that is not urgent: only long waits call it, between their sleeps. NULL for none. */
 void gsh_wait_set_background_progress(void (*background)(void));
 
 #endif

@@ -121,7 +121,8 @@ static struct gshmemi_task *add_task(unsigned action, const char *address, uint6
     return task;
 }
 
-/* For whole rows. Each task takes a column of a tile. */
+/* Copies aligned 16-byte rows. A tile is TASK_ROWS cache lines, and each task takes the same row of
+ * every line, so that the accesses of neighbouring threads coalesce. */
 static void add_copies(const char *to, const char *from, size_t bytes)
 {
     for (size_t tile = 0; tile < bytes; tile += TILE_BYTES) {

@@ -1,9 +1,12 @@
-/* The way into this PE's GPU memory. Any CUDA call can block behind a waiting kernel, so requests
- * are appended to a queue of tasks in pinned memory instead. Waiting kernels execute those, or a
- * service kernel that a thread of its own launches (see device/transport/inbox.cuh).
- *
- * A request takes effect after all earlier ones, unless it is `unordered` and overlaps none that
- * may still be under way with it. Callers hold the main worker's lock. */
+/* The inbox: the way into this PE's GPU memory. Any CUDA call can block behind a waiting kernel, so
+ * the progress thread makes none.
+ *   1. It cuts a request into tasks for one GPU thread each, in a queue in pinned memory.
+ *   2. Waiting kernels execute them, or else a service kernel that a second host thread launches
+ *      (device/transport/inbox.cuh).
+ *   3. The progress thread sees the count of finished tasks pass the request, and collects it.
+ * The tasks of a batch run in parallel, after those of all earlier batches. A request begins a new
+ * batch unless it is `unordered` and overlaps nothing in the current one. Callers hold the main
+ * worker's lock. */
 #ifndef GSH_GPU_INBOX_H
 #define GSH_GPU_INBOX_H
 

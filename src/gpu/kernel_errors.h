@@ -1,4 +1,4 @@
-/* Words for what goes wrong in kernels, which only know numbers. */
+/* A kernel that fails leaves numbers in the error record. This turns them into a message. */
 #ifndef GSH_GPU_KERNEL_ERRORS_H
 #define GSH_GPU_KERNEL_ERRORS_H
 

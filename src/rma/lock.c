@@ -1,5 +1,9 @@
-/* A ticket lock in the word of one PE, its home. gshmem/device/rma/lock.cuh is the kernels' twin.
- */
+/* A ticket lock (Mellor-Crummey and Scott), in the word of one PE, its home.
+ *   1. To set it, add 1 to the high half. The old value is the ticket.
+ *   2. Poll until the low half, the ticket being served, equals it.
+ *   3. To clear it, complete the holder's operations, and add 1 to the low half.
+ * Without contention, setting takes one round trip and clearing two. Grants are in ticket order.
+ * Kernels follow the same steps (device/rma/lock.cuh); tests/models/lock.pml checks them. */
 #include "rma/lock.h"
 
 #include <gshmem/abi/lock.h>

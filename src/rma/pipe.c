@@ -1,3 +1,14 @@
+/* An eager protocol with credit-based flow control, and a rendezvous for long messages on a node.
+ *   1. The sender cuts a message into pieces. It writes each into the receiver's circular
+ *      buffer, or a short one into its envelope, and then releases the envelope's label.
+ *   2. The receiver polls the label, and copies the piece out.
+ *   3. After each quarter of the pipe, the receiver returns the room as credit.
+ * That is two copies and no round trip. A label holds its piece's number, so one from the last lap
+ * is never mistaken for it.
+ *
+ * For a long buffer that the receiver maps, the sender first offers its address, which saves a
+ * copy. A send that fits the pipe must not wait for the receiver, so it soon withdraws the offer
+ * and sends pieces. A compare-and-swap decides between claim and withdrawal. */
 #include "rma/pipe.h"
 
 #include <stdlib.h>
@@ -18,8 +29,7 @@ enum { LENGTH_BITS = 48, INLINE_BYTES = GSH_CACHE_LINE - sizeof(uint64_t), FEWES
 
 enum offer_state { OPEN, CLAIMED, COPIED, WITHDRAWN };
 
-/* A message travels in pieces, each with an envelope. Both ends cut it alike, so the label only
- * holds the piece's number and the whole length. A longer piece's data is in the circular buffer.
+/* Both ends cut a message alike, so the label only holds the piece's number and the whole length.
  */
 struct envelope {
     uint64_t label;
@@ -185,7 +195,7 @@ static void post_far(const struct piece *piece, const char *data, int pe)
     free(staged);
 }
 
-/* True if the receiver has copied the buffer. What the pipe can hold must not wait for it. */
+/* True if the receiver has copied the buffer. */
 static bool offer(const char *call, struct pipe *pipe, const void *buffer, size_t bytes, int pe)
 {
     struct gsh_place source;
@@ -255,7 +265,7 @@ GSH_INLINE size_t await_piece(const char *call, struct pipe *pipe, const struct 
     }
 }
 
-/* The sender hears of room a quarter at a time, so an empty pipe always takes three quarters. */
+/* Credit returns a quarter at a time, so a sender can count on three quarters of an empty pipe. */
 GSH_INLINE void free_up_to(const char *call, struct end *end, struct position at, int pe)
 {
     end->next = at;

@@ -1,5 +1,5 @@
-/* Moves a local buffer on the GPU to or from memory that the copy engine cannot reach, in steps
- * through host memory. One step travels while the next is copied. Both block. */
+/* Double buffering: moves a local buffer on the GPU to or from a PE that the copy engine cannot
+ * reach, through host memory. One half travels while the other is copied. All of these block. */
 #ifndef GSH_RMA_STAGING_H
 #define GSH_RMA_STAGING_H
 

@@ -1,5 +1,6 @@
-/* Send and receive on streams. Their pipes lie in the GPU heap, apart from the host's, so that
- * data goes from GPU to GPU and graphs replay. */
+/* Send and receive on streams, with the eager protocol of pipe.c. Their pipes lie in the GPU heap,
+ * so that data goes from GPU to GPU and graphs replay. A pipe is cut into stripes, each of which
+ * one block drives at either end (kernels/run_pipe.cuh). */
 #ifndef GSH_RMA_STREAM_PIPE_H
 #define GSH_RMA_STREAM_PIPE_H
 

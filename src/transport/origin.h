@@ -6,8 +6,7 @@
  *   3. Replies come in order too, so they need no tags, and each confirms all before it.
  * So a put needs no reply of its own, a quiet costs one round trip to each PE that is behind, and a
  * signal cannot overtake its data. The origin waits while a window is unconfirmed, which bounds
- * what the target must buffer. Nothing here blocks. Callers hold the lock of the connection's
- * worker. */
+ * what the target must buffer. Nothing here blocks. Callers hold the worker's lock. */
 #ifndef GSH_TRANSPORT_ORIGIN_H
 #define GSH_TRANSPORT_ORIGIN_H
 

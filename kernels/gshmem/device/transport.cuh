@@ -52,8 +52,9 @@ GSHMEMI_INLINE void check_range(unsigned call, gshmemi_argument which, const voi
         fetch_through_fifo(head_of(call, GSHMEMI_CHECK_RANGE, 0, true, 0), address, bytes, which);
 }
 
-/* A crew moves a piece in three steps: it begins, all its threads use the payload, and it ends.
- * The piece starts `skew` bytes into the payload, unless the host uses a host buffer instead. */
+/* A crew (a thread or a warp; see scope.cuh) moves a piece of up to 4 KiB in three steps: it takes
+ * a slot, all its threads copy to or from the slot's payload, and its leader hands the slot on. The
+ * piece starts `skew` bytes into the payload, unless the proxy is to use `host_buffer` instead. */
 
 template <class Crew>
 GSHMEMI_INLINE unsigned begin_put_piece()

@@ -8,7 +8,7 @@
 
 GSHMEMI_BEGIN
 
-/* None for a misaligned word, which the host then reports. */
+/* A misaligned word has no view, so it goes to the proxy, which reports it. */
 GSHMEMI_INLINE view view_of_word(const void *address, unsigned op, unsigned width, int pe)
 {
     /* The heap's size is a multiple of any width, so the first byte decides. */
@@ -46,8 +46,8 @@ GSHMEMI_INLINE void update(unsigned call, unsigned op, T *dest, T value, int pe)
     update_bits(call, op, dest, sizeof(T), to_bits(value), pe, unordered);
 }
 
-/* A loop of fetching atomics may be a wait for what is stuck in the inbox. One call in 64 counts
- * as a failed poll for them all. */
+/* A loop of fetching atomics may be waiting for an update that sits in the inbox. So one call in
+ * 64, picked by a hash of the clock, counts as 64 failed polls. */
 template <class T>
 GSHMEMI_INLINE T fetch(unsigned call, unsigned op, const T *address, T value, T compare, int pe)
 {
@@ -68,21 +68,14 @@ GSHMEMI_INLINE void fetch_into(unsigned call, T *result, unsigned op, const T *a
 }
 
 template <class T>
-GSHMEMI_INLINE void store(unsigned call, T *dest, T value, int pe)
-{
-    check_range(call, GSHMEMI_ARG_DEST, dest, sizeof(T));
-    update_bits(call, GSHMEMI_OP_STORE, dest, sizeof(T), to_bits(value), pe, unordered);
-}
-
-template <class T>
 GSHMEMI_INLINE T load(unsigned call, const T *source, int pe)
 {
     check_range(call, GSHMEMI_ARG_SOURCE, source, sizeof(T));
     return from_bits<T>(fetch_bits(call, GSHMEMI_OP_LOAD, source, sizeof(T), 0, 0, pe));
 }
 
-/* An acquire holds up the thread's later loads, and empties the multiprocessor's L1 cache. This
- * does neither. The load comes last, as whatever touches its register waits for it. */
+/* g_relaxed. An acquire would hold up the thread's later loads, and empty the multiprocessor's L1
+ * cache. The load comes last in the code, since a thread stalls at the first use of its result. */
 template <class T>
 GSHMEMI_INLINE T load_unordered(unsigned call, const T *source, int pe)
 {

@@ -1,4 +1,4 @@
-/* The ticket lock of abi/lock.h, by one thread. Hosts and kernels may share one. */
+/* The ticket lock that src/rma/lock.c describes, by one thread. Hosts and kernels may share one. */
 #ifndef GSHMEM_DEVICE_LOCK_CUH
 #define GSHMEM_DEVICE_LOCK_CUH
 

@@ -7,7 +7,7 @@
 
 GSHMEMI_BEGIN
 
-/* It drains the FIFOs too: a later operation may use another FIFO, or none. */
+/* Even a fence drains the FIFOs, since a later operation may use another FIFO, or a plain store. */
 template <class Scope, bool Full>
 GSHMEMI_INLINE void order(gshmem_ctx_t ctx)
 {

@@ -13,7 +13,8 @@ GSHMEMI_INLINE unsigned piece_of(size_t bytes)
     return (unsigned)min(bytes, (size_t)GSHMEMI_PIECE_BYTES);
 }
 
-/* Only the host can reach a local side that is `on_host`. */
+/* The slow path: the scope's crews take turns at the pieces. A local side that is `on_host` is out
+ * of the kernel's reach, so the proxy copies it, and a put waits for that before it returns. */
 template <class Scope, gshmemi_op Op>
 GSHMEMI_OUTLINE void move_through_fifo(unsigned call, char *remote, char *local, size_t bytes,
                                        int pe, bool on_host)
@@ -59,9 +60,8 @@ GSHMEMI_INLINE bool is_word(const void *address, size_t bytes)
     return bytes - 1 < 8 && (bytes & (bytes - 1)) == 0 && is_aligned(address, (unsigned)bytes);
 }
 
-/* Only put, get, put_signal and strided synchronise the scope. */
-
-/* Returns whether the data went through a FIFO. */
+/* write and read are put and get without the barriers around them, for collectives to build on.
+ * write returns whether the data went through a FIFO. */
 template <class Scope>
 GSHMEMI_INLINE bool write(unsigned call, void *dest, const void *source, size_t bytes, int pe,
                           bool on_host)
@@ -184,7 +184,7 @@ GSHMEMI_INLINE void move_some_rows(unsigned call, char *dest, const char *source
 {
 #pragma unroll 1
     for (size_t i = first; i < rows; i += step) {
-        /* Or all that a copy derives from them would be kept across the slow path's calls. */
+        /* Keeps the compiler from holding values derived from these in registers across calls. */
         forget(i), forget(width);
         move_row<Scope, Op>(call, dest + (ptrdiff_t)i * dest_pitch,
                             source + (ptrdiff_t)i * source_pitch, width, pe);

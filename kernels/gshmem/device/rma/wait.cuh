@@ -31,8 +31,7 @@ GSHMEMI_INLINE int comparison_of(int cmp)
     return (T)-1 < (T)1 ? -cmp : cmp;
 }
 
-/* With its top bit at the top, and flipped if it is a sign, any word compares as an unsigned one.
- */
+/* Shifted to the top, and with any sign bit flipped, words of all types compare as uint64_t. */
 GSHMEMI_INLINE bool compares(uint64_t seen, int comparison, uint64_t value, unsigned width)
 {
     uint64_t sign = (uint64_t)(comparison < 0) << 63;

@@ -1,5 +1,13 @@
-/* The way out of a kernel: entries in pinned FIFOs, which the host executes in order. A thread
- * takes a ticket, waits for its slot to be free, and fills it in. It holds one ticket at a time. */
+/* The way out of a kernel: bounded FIFOs in pinned memory, each with many producers and one
+ * consumer, the host's proxy.
+ *   1. A thread takes a ticket, with an atomic in GPU memory.
+ *   2. It waits until the entry that had its slot one lap earlier has retired.
+ *   3. It writes the entry. Each word has a valid bit, as in NCCL's LL, so only a payload needs a
+ *      fence.
+ *   4. The proxy executes entries in ticket order, and retires each once it is complete.
+ * A post costs one atomic and two 16-byte stores over PCIe, and a fetch also a poll of its answer.
+ * A thread holds one ticket at a time, so the oldest ticket's holder never waits for a later one.
+ * tests/models/fifo.pml checks it. */
 #ifndef GSHMEM_DEVICE_FIFO_CUH
 #define GSHMEM_DEVICE_FIFO_CUH
 
@@ -20,7 +28,8 @@ GSHMEMI_INLINE uint32_t take_ticket(unsigned fifo)
     require_initialized();
     store_relaxed(&resident()->fifos_used, 1);
     uint32_t ticket = add_on_gpu(unmerged(&resident()->fifo_tickets[fifo]), 1);
-    /* The host has seen an entry before any later ticket gets a slot. */
+    /* Tells the host's quiet to look at the FIFOs. After the first lap it knows from the entries.
+     */
     if (ticket < GSHMEMI_FIFO_SLOTS)
         store_relaxed(&pinned()->fifos_used.value, 1);
     return ticket;
@@ -43,10 +52,10 @@ constexpr unsigned no_fifo = GSHMEMI_FIFOS;
 
 enum progress_made : unsigned { nothing_to_serve, served_inbox, reached_end };
 
-/* One step of a wait for a FIFO's tickets below `end` to retire. Until they have, it serves the
- * inbox, as the peer that they depend on may be waiting in turn. With no_fifo it only serves, and
- * never sleeps; that way a kernel holds one copy of this server. For few registers it keeps one
- * load in flight, calls nothing, and leaves the loop to its callers. */
+/* One step of a wait for a FIFO's tickets below `end` to retire. Meanwhile it serves the inbox,
+ * since the peer may be waiting for this GPU in turn. Other waits pass no_fifo just to serve, so
+ * that a kernel has one copy of that code. To need few registers, it calls nothing and leaves the
+ * loop to its callers. */
 GSHMEMI_OUTLINE progress_made progress(unsigned fifo, uint32_t end = 0)
 {
     GSHMEMI_KEEP_LIMIT(progress);

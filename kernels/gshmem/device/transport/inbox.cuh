@@ -1,6 +1,6 @@
-/* The inbox: what the host and unmapped PEs ask of this GPU's memory, cut into tasks for one thread
- * each. The service kernel executes them, and so does any thread whose wait has lasted, since that
- * may be what keeps the service kernel from running.
+/* The inbox: a work queue of what the host and unmapped PEs ask of this GPU's memory, cut into
+ * tasks for one thread each. The service kernel executes them, and so does any thread whose wait
+ * has lasted, since that may be what keeps the service kernel from running.
  *   1. One thread takes the lock, reads how far the host has posted, and opens a round of those
  *      tasks. If there are none it drops the lock. No other thread polls pinned memory meanwhile.
  *   2. Any thread claims the round's next task, waits for the tasks that it must follow, executes
@@ -10,8 +10,8 @@
  * rows.
  *
  * Tasks are claimed in order and run to their end, so a thread only waits for threads that are
- * running. `after` never decreases, so no task from there on can finish before all earlier ones:
- * that is why a count is enough. tests/models/inbox.pml checks it.
+ * running. A task starts once `after` tasks are done. As `after` never decreases along the queue,
+ * those can only be the first `after`, so a count is enough. tests/models/inbox.pml checks it.
  *
  * This is part of every kernel that can wait, so it is written for few registers. */
 #ifndef GSHMEM_DEVICE_INBOX_CUH

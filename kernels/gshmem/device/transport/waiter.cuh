@@ -7,12 +7,12 @@
 
 GSHMEMI_BEGIN
 
-/* A wait's state is one word. It counts the quick spins, and then holds this bit and the time at
- * which its timeout began. */
+/* A wait's state is one word, to save registers. At first it counts spins. Once the wait has
+ * lasted, it holds this bit and the time at which its timeout began. */
 constexpr uint32_t is_timed = 1u << 31;
 
-/* For a wait that has lasted. Returns the new state, which is not timed if the timeout has just run
- * out. With a `call`, the host has then been told of `pe`. */
+/* Starts or checks the timeout, and returns the new state. That lacks is_timed once the time has
+ * run out. With a `call`, the host has then been told that the wait is for `pe`. */
 GSHMEMI_INLINE uint32_t watch_timeout(uint32_t wait, unsigned call, int pe)
 {
     uint32_t now = coarse_time() | is_timed;
