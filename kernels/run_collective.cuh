@@ -101,11 +101,11 @@ GSH_COLLECTIVE_KERNEL void gshmemi_collective(gsh_collective_command given)
     if (given.checked_as)
         compare_calls<block_scope>(launch_handle::open(), given.checked_as, given.bytes,
                                    given.root);
-    else if (given.pattern == GSHMEMI_SYNC || given.pattern == GSHMEMI_BARRIER)
+    else if (gshmemi_has(given.pattern, GSHMEMI_NO_DATA))
         sync<block_scope>(launch_handle{}, given.pattern == GSHMEMI_BARRIER);
-    else if (given.pattern == GSHMEMI_COLLECT)
+    else if (gshmemi_has(given.pattern, GSHMEMI_UNEQUAL))
         concatenate(any_grid{}, launch_arguments{});
-    else if (given.pattern == GSHMEMI_ALLTOALLS)
+    else if (gshmemi_has(given.pattern, GSHMEMI_STRIDED))
         transpose(any_grid{}, launch_arguments{},
                   {given.dest_pitch, given.source_pitch, given.element_bytes});
     else

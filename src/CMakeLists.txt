@@ -20,6 +20,10 @@ add_custom_command(OUTPUT api.stamp
   COMMENT "Generating the API" VERBATIM)
 add_custom_target(gshmem_api DEPENDS api.stamp)
 
+# A new collective's folder joins by itself.
+file(GLOB_RECURSE coll_sources CONFIGURE_DEPENDS coll/*.c)
+list(FILTER coll_sources EXCLUDE REGEX "/ucc/module.c$")
+
 add_library(gshmem SHARED
   ${api_sources}
   # base
@@ -41,12 +45,10 @@ add_library(gshmem SHARED
   # rma
   rma/atomic.c rma/await.c rma/lock.c rma/pipe.c rma/proxy.c rma/staging.c rma/stream.c
   rma/stream_pipe.c rma/strided.c rma/transfer.c
-  # coll
-  coll/active_set.c coll/algorithms.c coll/alltoall.c coll/broadcast.c coll/call.c coll/channel.c
-  coll/coll.c coll/collect.c coll/combine.c coll/context.c coll/deliver.c coll/diagnosis.c
-  coll/eager.c coll/gpu_algorithms.c coll/gpu_teams.c coll/group.c coll/layout.c coll/meeting.c coll/on_gpu.c coll/operands.c
-  coll/provider.c coll/quick.c coll/reduce.c coll/reduce_ring.c coll/rooted.c
-  coll/scan.c coll/schedule.c coll/short_floats.c coll/small.c coll/start_up.c coll/sync.c coll/team.c coll/workspace.c
+  # team
+  team/active_set.c team/agree.c team/barrier.c team/context.c team/diagnosis.c team/group.c
+  team/schedule.c team/split.c team/start_up.c team/team.c team/topology.c team/workspace.c
+  ${coll_sources}
   # runtime
   runtime/agreement.c runtime/attach.c runtime/heaps.c runtime/lifecycle.c runtime/memory.c
   runtime/multicast.c runtime/query.c runtime/report.c runtime/shutdown.c)
@@ -76,7 +78,7 @@ target_link_options(gshmem PRIVATE "LINKER:--version-script=${exports}" "LINKER:
 target_link_options(gshmem PRIVATE "LINKER:-Bsymbolic-functions")
 gshmem_tune(gshmem)
 # Fused multiply-adds would make a complex product depend on the CPU.
-set_source_files_properties(coll/combine.c PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
+set_source_files_properties(coll/arithmetic/combine.c PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 
 set_target_properties(gshmem_ucx PROPERTIES PREFIX "" OUTPUT_NAME ucx
   LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/gshmem")

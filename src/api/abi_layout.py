@@ -29,11 +29,12 @@ MAY_GROW = {
     "struct gshmemi_teams",
     "GSHMEMI_ARG_COUNT",
     "GSHMEMI_FAILURE_COUNT",
+    "GSHMEMI_PATTERN_COUNT",
 }
 # Include guards have no text, and are left out too.
 OTHER_MACROS = re.compile(
     r"GSHMEM_(RELEASE.*|.*_VERSION|VENDOR_STRING)|GSHMEMI_(ALIGNED|DEVICE_FEATURES|ELEMENT"
-    r"|FEATURE_LEVELS|FIRST|HAVE_GENERIC|IF_.*|LEADING_ZEROS|NORETURN|SECOND|SHARED_CODE)"
+    r"|FEATURE_LEVELS|FIRST|HAVE_GENERIC|IF_.*|LEADING_ZEROS|NORETURN|SECOND|SHAPES|SHARED_CODE)"
 )
 HEADING = """\
 // What compiled kernels rely on. `scripts/abi add` appends to this file; never change a line.

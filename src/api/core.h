@@ -7,10 +7,7 @@
 
 #include "base/error.h"
 #include "base/trace.h"
-#include "coll/context.h"
-#include "coll/on_gpu.h"
-#include "coll/quick.h"
-#include "coll/team.h"
+#include "coll/coll.h"
 #include "gpu/modules.h"
 #include "rma/atomic.h"
 #include "rma/await.h"
@@ -24,6 +21,9 @@
 #include "runtime/memory.h"
 #include "runtime/query.h"
 #include "runtime/shutdown.h"
+#include "team/active_set.h"
+#include "team/context.h"
+#include "team/split.h"
 
 /* For a body that many routines share. GCC would copy it for each constant argument. */
 #if __has_attribute(noclone)

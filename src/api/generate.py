@@ -16,9 +16,9 @@ from routines import TABLES, Routine, fill, read_routines
 
 NOTICE = "/* Generated from gshmem's API tables. Do not edit. */"
 HOST_GROUPS = {
-    "team": "gsh_coll_team({call}, team)",
-    "world": "gsh_coll_team({call}, GSHMEM_TEAM_WORLD)",
-    "set": "gsh_coll_active_set({call}, PE_start, logPE_stride, PE_size, pSync)",
+    "team": "{call}, gsh_team_for({call}, team)",
+    "world": "{call}, gsh_team_for({call}, GSHMEM_TEAM_WORLD)",
+    "set": "{call}, gsh_active_set_for({call}, PE_start, logPE_stride, PE_size, pSync)",
 }
 # Calls of a few instructions, for which even a test for a profiler would count.
 INLINE = re.compile(r"gsh_rma_(put|put_nbi|get|p|g|atomic|atomic_nbi|wait)\(")
@@ -44,11 +44,11 @@ PRIVATE_EXPORTS = [
 
 def _body(routine: Routine, prefix: str, call: str) -> Iterator[str]:
     """`call` is the C expression of the routine's name."""
-    group = HOST_GROUPS.get(routine.group, "")
+    entry = "GSH_COLL_ON_STREAM(({stream}), " if routine.on_stream else "GSH_COLL("
     translate = "gsh_ctx_try_translate" if routine.on_stream else "gsh_ctx_route"
     value = fill(
-        routine.call,
-        group=f"gsh_coll_on_stream({group}, {{stream}})" if routine.on_stream else group,
+        routine.call.replace("GSH_COLL(", entry),
+        group=HOST_GROUPS.get(routine.group, ""),
         pe=f"{translate}({{call}}, ctx, pe)" if routine.has_ctx else "pe",
         ctx="ctx" if routine.has_ctx else "GSHMEM_CTX_DEFAULT",
         extended="true" if prefix == "gshmem" else "false",

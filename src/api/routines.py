@@ -10,7 +10,7 @@ A row's header lists name patterns: {type} repeats one for `types`, {bits} for `
   stream   the expression of the _on_stream form, which gives a status; collectives need none.
            On a stream, dest and source are void pointers, so use {size}
   forms    ctx adds a twin that takes a context; warp and block add the group forms
-  group    for collectives, what {group} begins: team, world or set. `call` then gives a status
+  group    for collectives, what {group} stands for: team, world or set. `call` then gives a status
   like     a row whose proto, call, device and ops apply where this one has none
   fixed    the one type of a routine that has none in its name
   generic  whether there is a C11 generic and C++ overload; by default, for typed names

@@ -1,94 +1,139 @@
-/* One collective call on the host, from its checked arguments to its end. */
+/* The descriptor of a collective call, which goes from the API to the algorithm, and what follows
+ * from it by the table of shapes (gshmem/abi/shapes.h). */
 #ifndef GSH_COLL_CALL_H
 #define GSH_COLL_CALL_H
 
-#include "coll/channel.h"
-#include "coll/combine.h"
-
-/* Beyond enum gshmemi_pattern: the library's own agreements, as in an allocation or a split. */
-enum { GSH_AGREEMENT = 100 };
-enum { GSH_ABOUT_MEMORY, GSH_ABOUT_TEAMS, GSH_ABOUT_START_UP }; /* in place of its root */
-
-/* A signature names a buffer by its segment, plus 1, above so many bits of offset. */
-enum { GSH_NAME_OFFSET_BITS = 56 };
+#include "coll/arithmetic/combine.h"
+#include "rma/strided.h"
+#include "team/group.h"
 
 struct gsh_call {
     const char *name;
-    const struct gsh_group *group;
-    struct gsh_channel *channel;
-    uint64_t digest; /* of the signature; every flag of a meeting carries it */
-
     enum gshmemi_pattern pattern;
+    struct gsh_group *group;
     int root;
     char *dest;
     const char *source;
-    size_t bytes; /* of one member's block or vector */
-    size_t size;  /* of an element, for reductions and alltoalls */
+    size_t count, size, bytes; /* a block has `count` elements of `size` bytes */
     const struct gsh_operation *operation;
     ptrdiff_t dest_stride, source_stride;
-    const size_t *offsets; /* in a collect: where each member's block starts, and the end */
+
+    const size_t *offsets; /* once a collect knows them: where each block starts, and the end */
+    /* The group is flat, and both buffers are symmetric host memory. On the fast path this is a
+     * constant, so the compiler drops whatever is there for other cases. */
+    bool is_fast;
 };
 
-/* Where a member's block starts in the dest of a collect or fcollect. */
-static inline size_t gsh_call_offset(const struct gsh_call *call, int member)
+/* The argument that only some shapes have. */
+union gsh_extra {
+    int root;
+    const struct gsh_operation *operation;
+    const struct gsh_strides *strides;
+};
+
+/* A call as the API passes it, in six registers. `count` is in bytes, unless `extra` gives the size
+ * of an element. Nothing has been checked yet. */
+#define GSH_CALL_PARAMETERS                                                                        \
+    const char *name, struct gsh_group *group, void *dest, const void *source, size_t count,       \
+        union gsh_extra extra
+#define GSH_CALL_ARGUMENTS name, group, dest, source, count, extra
+
+GSH_INLINE struct gsh_call gsh_call_of(enum gshmemi_pattern pattern, GSH_CALL_PARAMETERS)
+{
+    struct gsh_call call = {name, pattern, group, 0, dest, source, count, .size = 1};
+    if (gshmemi_has(pattern, GSHMEMI_FROM_ROOT | GSHMEMI_TO_ROOT))
+        call.root = extra.root;
+    if (gshmemi_has(pattern, GSHMEMI_REDUCES)) {
+        call.operation = extra.operation;
+        call.size = extra.operation->size;
+    }
+    if (gshmemi_has(pattern, GSHMEMI_STRIDED)) {
+        call.dest_stride = extra.strides->dest;
+        call.source_stride = extra.strides->source;
+        call.size = extra.strides->size;
+    }
+    call.bytes = gsh_product(count, call.size);
+    return call;
+}
+
+GSH_INLINE bool gsh_call_has(const struct gsh_call *call, unsigned traits)
+{
+    return gshmemi_has(call->pattern, traits);
+}
+
+GSH_INLINE bool gsh_is_flat(const struct gsh_call *call)
+{
+    return call->is_fast || call->group->barrier == GSH_FLAT;
+}
+
+static inline bool gsh_spans_nodes(const struct gsh_call *call)
+{
+    return !call->is_fast && call->group->nodes > 1;
+}
+
+GSH_INLINE bool gsh_sends(const struct gsh_call *call, int member)
+{
+    return !gsh_call_has(call, GSHMEMI_FROM_ROOT) || member == call->root;
+}
+
+/* The standard has the root of an active set's broadcast keep its dest. */
+GSH_INLINE bool gsh_receives(const struct gsh_call *call, int member)
+{
+    if (gsh_call_has(call, GSHMEMI_TO_ROOT))
+        return member == call->root;
+    return call->pattern != GSHMEMI_BROADCAST || call->group->is_team || member != call->root;
+}
+
+/* Where a member's block starts in an array that has one for each. */
+GSH_INLINE size_t gsh_block_offset(const struct gsh_call *call, int member)
 {
     return call->offsets ? call->offsets[member] : (size_t)member * call->bytes;
 }
 
-static inline int gsh_call_pe(const struct gsh_call *call, int node, int rank)
+GSH_INLINE size_t gsh_block_bytes(const struct gsh_call *call, int member)
 {
-    return gsh_group_pe(call->group, gsh_layout_member(&call->channel->layout, node, rank));
+    return call->offsets ? call->offsets[member + 1] - call->offsets[member] : call->bytes;
 }
 
-GSH_INLINE uint64_t gsh_signature_digest(const struct gsh_signature *signature)
+GSH_INLINE size_t gsh_all_blocks(const struct gsh_call *call)
 {
-    uint64_t kind = signature->pattern | (uint64_t)signature->op << 8 |
-                    (uint64_t)signature->representation << 16 | (uint64_t)signature->root << 24;
-    /* Callers use the high bits, which depend on all of each word. */
-    return kind * 0x9e3779b97f4a7c15U + signature->bytes * 0xbf58476d1ce4e5b9U +
-           signature->dest * 0x94d049bb133111ebU + signature->source * 0xd6e8feb86659fd93U +
-           signature->stride * 0xa0761d6478bd642fU;
+    return gsh_block_offset(call, call->group->size);
 }
 
-GSH_INLINE uint64_t gsh_place_name(struct gsh_place place)
+/* The block that this PE sends to a member, and the place for the one that it gets from one. */
+GSH_INLINE const char *gsh_source_for(const struct gsh_call *call, int member)
 {
-    return (uint64_t)(place.segment + 1) << GSH_NAME_OFFSET_BITS | place.offset;
+    size_t stride = gsh_call_has(call, GSHMEMI_STRIDED) ? (size_t)call->source_stride : 1;
+    return call->source +
+           (gsh_call_has(call, GSHMEMI_SPLITS) ? gsh_block_offset(call, member) * stride : 0);
 }
 
-/* The same number for the same symmetric object on every PE. */
-static inline uint64_t gsh_symmetric_name(const void *address)
+GSH_INLINE char *gsh_dest_for(const struct gsh_call *call, int member)
 {
-    struct gsh_place place;
-    return gsh_segments_find(address, 1, &place) ? gsh_place_name(place) : 0;
+    size_t stride = gsh_call_has(call, GSHMEMI_STRIDED) ? (size_t)call->dest_stride : 1;
+    return call->dest +
+           (gsh_call_has(call, GSHMEMI_JOINS) ? gsh_block_offset(call, member) * stride : 0);
 }
 
-/* All of a call's signature but its buffers. */
-GSH_INLINE struct gsh_signature gsh_call_signature(const struct gsh_call *call)
+/* The bytes that a buffer spans, or SIZE_MAX. With the trait, it has a block for each member. */
+GSH_INLINE size_t gsh_extent(const struct gsh_call *call, unsigned trait, ptrdiff_t stride)
 {
-    return (struct gsh_signature){
-        .pattern = (uint8_t)call->pattern,
-        .op = call->operation ? (uint8_t)call->operation->op : 0,
-        .representation = call->operation ? (uint8_t)call->operation->representation : 0,
-        .root = call->root,
-        .bytes = call->pattern == GSHMEMI_COLLECT ? 0 : call->bytes,
-        .stride = (uint64_t)call->dest_stride * call->size};
+    bool has_all = gsh_call_has(call, trait) && !gsh_call_has(call, GSHMEMI_UNEQUAL);
+    size_t bytes = has_all ? gsh_product(call->bytes, (size_t)call->group->size) : call->bytes;
+    if (!gsh_call_has(call, GSHMEMI_STRIDED) || bytes == 0 || bytes == SIZE_MAX)
+        return bytes;
+    size_t last = gsh_product(bytes - call->size, (size_t)stride);
+    return last > SIZE_MAX - call->size ? SIZE_MAX : last + call->size;
 }
 
-/* Takes the channel, and says what the call is. Returns the digest. */
-GSH_INLINE uint64_t gsh_channel_enter(struct gsh_channel *channel, struct gsh_signature signature)
+GSH_INLINE size_t gsh_dest_extent(const struct gsh_call *call)
 {
-    struct gsh_record *record = &channel->own->record;
-    channel->state = GSH_BUSY;
-    record->signature = signature;
-    /* Release: a reader that sees the count sees this call's signature, or a later one. */
-    __atomic_store_n(&record->calls, record->calls + 1, __ATOMIC_RELEASE);
-    return gsh_signature_digest(&signature);
+    return gsh_extent(call, GSHMEMI_JOINS, call->dest_stride);
 }
 
-/* Returns 0 if no other call is under way on the channel, or prints why and returns a status. */
-int gsh_channel_check_idle(const char *call, const struct gsh_channel *channel);
-
-/* Runs a call with sound arguments: on its stream, through a provider, or by an algorithm. */
-int gsh_call_run(const struct gsh_collective *collective, struct gsh_call *call);
+GSH_INLINE size_t gsh_source_extent(const struct gsh_call *call)
+{
+    return gsh_extent(call, GSHMEMI_SPLITS, call->source_stride);
+}
 
 #endif

@@ -1,13 +1,13 @@
-/* Computing on the members' sources, a block at a time. Elements are "stored" as the program has
+/* Computing on the members' sources, a chunk at a time. Elements are "stored" as the program has
  * them, and "wide" as they are computed on; the two differ for the 16-bit floats. */
 #ifndef GSH_COLL_OPERANDS_H
 #define GSH_COLL_OPERANDS_H
 
-#include "coll/deliver.h"
+#include "coll/direct.h"
 
 struct gsh_operands {
     const struct gsh_call *call;
-    size_t block; /* the most elements at a time */
+    size_t chunk; /* the most elements at a time */
     char *total, *term, *spare, *stored;
     void *memory;
 };
@@ -17,7 +17,13 @@ static inline size_t gsh_wide_size(const struct gsh_call *call)
     return call->operation->widen ? sizeof(float) : call->size;
 }
 
-/* For up to `count` elements in all. With `mapped`, the members' memory is at hand, and blocks stay
+/* What the source takes once it is wide. The fast path has no 16-bit floats. */
+GSH_INLINE size_t gsh_wide_extent(const struct gsh_call *call)
+{
+    return gsh_source_extent(call) * (!call->is_fast && call->operation->widen ? 2 : 1);
+}
+
+/* For up to `count` elements in all. With `mapped`, the members' memory is at hand, and chunks stay
  * in the first-level cache. */
 struct gsh_operands gsh_operands_open(const struct gsh_call *call, size_t count, bool mapped);
 void gsh_operands_close(struct gsh_operands *operands);
@@ -31,11 +37,6 @@ const char *gsh_operand(const struct gsh_operands *operands, int member, size_t 
 const char *gsh_operands_reduce_node(const struct gsh_operands *operands, const char *first,
                                      size_t offset, size_t count, char *out);
 
-/* Turns a wide total into the stored result, and returns where that is. `stored` is used if the
- * two differ. */
-const char *gsh_finish(const struct gsh_call *call, const char *total, size_t count, char *spare,
-                       char *stored);
-
 /* Reduces this node's sources, after `first`, into a place in this PE's dest. */
 void gsh_operands_reduce_to(const struct gsh_operands *operands, const char *first, size_t offset,
                             size_t count, char *dest);
@@ -47,8 +48,5 @@ static inline struct gsh_span gsh_slice(size_t bytes, int part, int parts)
     size_t start = gsh_min(slice * (size_t)part, bytes);
     return (struct gsh_span){start, gsh_min(slice, bytes - start)};
 }
-
-/* Has the GPU compute this PE's slice, if it can. */
-bool gsh_slice_on_gpu(const struct gsh_call *call);
 
 #endif

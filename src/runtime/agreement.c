@@ -5,11 +5,10 @@
 
 #include "base/error.h"
 #include "base/wait.h"
-#include "coll/small.h"
-#include "coll/sync.h"
-#include "coll/team.h"
 #include "heap/control.h"
 #include "rma/order.h"
+#include "team/agree.h"
+#include "team/team.h"
 
 #define ADVICE "all PEs must allocate and free alike, and in the same order"
 
@@ -67,15 +66,13 @@ _Noreturn static void explain_difference(const char *call, const uint64_t *mine)
 
 void gsh_sync_world(const char *call)
 {
-    struct gsh_collective world = gsh_coll_team(call, GSHMEM_TEAM_WORLD);
-    gsh_group_sync(&world);
+    gsh_group_sync(call, gsh_world());
 }
 
 bool gsh_agree_on_success(const char *call, const char **why)
 {
-    struct gsh_collective world = gsh_coll_team(call, GSHMEM_TEAM_WORLD);
-    struct gsh_spread failing = gsh_spread_of(*why ? (uint64_t)gsh_symmetric.me : UINT64_MAX);
-    gsh_small_compare(&world, &failing, 1);
+    struct gsh_minmax failing = gsh_minmax_of(*why ? (uint64_t)gsh_symmetric.me : UINT64_MAX);
+    gsh_world_minmax(call, &failing, 1);
     if (failing.least != (uint64_t)gsh_symmetric.me)
         *why = NULL;
     return failing.least == UINT64_MAX;
@@ -90,9 +87,8 @@ void gsh_agree_on_request(const char *call, struct gsh_request request)
     words[OFFSET] = request.place.offset;
     words[BYTES] = request.bytes;
     words[ALIGNMENT] = request.alignment;
-    struct gsh_collective world = gsh_coll_team(call, GSHMEM_TEAM_WORLD);
     if (gsh_remote_may_be_busy())
         gsh_rma_complete_contexts(call);
-    if (GSH_UNLIKELY(!gsh_small_agree(&world, digest(words))))
+    if (GSH_UNLIKELY(!gsh_world_agrees(call, digest(words))))
         explain_difference(call, words);
 }

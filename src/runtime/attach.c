@@ -6,10 +6,7 @@
 #include "base/error.h"
 #include "base/settings.h"
 #include "base/wait.h"
-#include "coll/gpu_teams.h"
-#include "coll/small.h"
-#include "coll/sync.h"
-#include "coll/team.h"
+#include "coll/gpu/teams.h"
 #include "gpu/inbox.h"
 #include "gpu/launch.h"
 #include "gpu/modules.h"
@@ -24,6 +21,8 @@
 #include "runtime/heaps.h"
 #include "runtime/multicast.h"
 #include "runtime/shutdown.h"
+#include "team/agree.h"
+#include "team/team.h"
 
 static bool decided; /* whether the PEs have compared their GPUs since init */
 static struct gshmemi_pinned *pinned;
@@ -64,18 +63,18 @@ static void lay_out(size_t n_pes)
 }
 
 /* Finds an end for the GPU heap, and a size of chunk, that suit every PE's GPU. */
-static size_t compare_gpus(const struct gsh_collective *world, size_t *granularity)
+static size_t compare_gpus(const char *call, size_t *granularity)
 {
     enum { WITH, WITHOUT, END, GRANULARITY, QUESTIONS };
     uint64_t me = (uint64_t)gsh_symmetric.me;
-    struct gsh_spread answers[QUESTIONS] = {
-        [WITH] = gsh_spread_of(gsh_gpu ? me : UINT64_MAX),
-        [WITHOUT] = gsh_spread_of(gsh_gpu ? UINT64_MAX : me),
-        [END] = gsh_spread_of(gsh_gpu ? gsh_heap_limit(gsh_gpu->info.memory, own.end) : 0),
-        [GRANULARITY] = gsh_spread_of(gsh_gpu ? gsh_gpu->granularity : 0)};
-    gsh_small_compare(world, answers, QUESTIONS);
+    struct gsh_minmax answers[QUESTIONS] = {
+        [WITH] = gsh_minmax_of(gsh_gpu ? me : UINT64_MAX),
+        [WITHOUT] = gsh_minmax_of(gsh_gpu ? UINT64_MAX : me),
+        [END] = gsh_minmax_of(gsh_gpu ? gsh_heap_limit(gsh_gpu->info.memory, own.end) : 0),
+        [GRANULARITY] = gsh_minmax_of(gsh_gpu ? gsh_gpu->granularity : 0)};
+    gsh_world_minmax(call, answers, QUESTIONS);
     if (answers[WITH].least != UINT64_MAX && answers[WITHOUT].least != UINT64_MAX)
-        gsh_error_fatal(world->call,
+        gsh_error_fatal(call,
                         "PE %d has a GPU and PE %d has none; give each one, or set GSHMEM_GPU=off",
                         (int)answers[WITH].least, (int)answers[WITHOUT].least);
     *granularity = answers[GRANULARITY].greatest;
@@ -168,7 +167,7 @@ static void open_heap(const char *call, size_t end, size_t granularity)
     describe_host_memory(&state);
     gsh_gpu_teams_open(call, &state);
     gsh_modules_set_state(call, &state); /* first, as the service kernel needs it */
-    gsh_teams_publish(call);
+    gsh_gpu_teams_publish(call);
 }
 
 bool gsh_attach(const char *call)
@@ -184,12 +183,11 @@ bool gsh_attach(const char *call)
                sizeof gsh_gpu->info.uuid);
         gsh_pe_info_of(gsh_symmetric.me)->gpu_has_multicast = gsh_gpu->info.multicast;
     }
-    struct gsh_collective world = gsh_coll_team(call, GSHMEM_TEAM_WORLD);
-    size_t granularity, end = compare_gpus(&world, &granularity);
+    size_t granularity, end = compare_gpus(call, &granularity);
     if (gsh_gpu) {
         open_heap(call, gsh_max(end, own.end), granularity);
         gsh_shutdown_watch_exit();
-        gsh_group_barrier(&world);
+        gsh_group_barrier(call, gsh_world());
         gsh_error_debug("attached GPU %d, %s", gsh_gpu->ordinal, gsh_gpu->info.name);
     }
     decided = true;

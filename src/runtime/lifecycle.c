@@ -5,17 +5,18 @@
 
 #include "base/error.h"
 #include "base/settings.h"
-#include "coll/context.h"
-#include "coll/small.h"
-#include "coll/start_up.h"
-#include "coll/sync.h"
-#include "coll/team.h"
+#include "coll/families.h"
+#include "coll/ucc/component.h"
 #include "heap/checks.h"
 #include "heap/host_segments.h"
 #include "runtime/attach.h"
 #include "runtime/heaps.h"
 #include "runtime/report.h"
 #include "runtime/shutdown.h"
+#include "team/agree.h"
+#include "team/context.h"
+#include "team/start_up.h"
+#include "team/team.h"
 #include "transport/progress.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -24,12 +25,11 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static void compare_pes(const char *call)
 {
     enum { GLOBALS, HEAP, QUESTIONS };
-    struct gsh_collective world = gsh_coll_team(call, GSHMEM_TEAM_WORLD);
-    struct gsh_spread answers[QUESTIONS] = {
-        [GLOBALS] = gsh_spread_of(gsh_host_segments_globals_fingerprint()),
+    struct gsh_minmax answers[QUESTIONS] = {
+        [GLOBALS] = gsh_minmax_of(gsh_host_segments_globals_fingerprint()),
         [HEAP] =
-            gsh_spread_of(gsh_heap_limit(gsh_symmetric.segments[GSH_SEGMENT_HOST].reserved, 0))};
-    gsh_small_compare(&world, answers, QUESTIONS);
+            gsh_minmax_of(gsh_heap_limit(gsh_symmetric.segments[GSH_SEGMENT_HOST].reserved, 0))};
+    gsh_world_minmax(call, answers, QUESTIONS);
     gsh_host_segments_view_globals(answers[GLOBALS].least == answers[GLOBALS].greatest);
     gsh_heap_open(GSH_SEGMENT_HOST, 0, answers[HEAP].least, GSH_HEAP_STEP);
 }
@@ -54,10 +54,12 @@ static void start(const char *call)
 
     gsh_segments_open(job->me, job->n_pes);
     gsh_host_segments_open(call, job);
-    gsh_coll_prepare(call);
+    gsh_families_read_setting(call);
+    gsh_ucc_load(call);
     gsh_contexts_open();
     gsh_progress_open(call);
-    gsh_coll_start(call);
+    gsh_groups_start(call);
+    gsh_ucc_open(call);
     compare_pes(call);
     /* Only now has every PE left the launcher's fence, which an abort could hang. */
     gsh_error_set_abort(gsh_bootstrap_abort);
@@ -71,7 +73,7 @@ static void release(const char *call)
     gsh_attach_close(call);
     gsh_heaps_close();
     gsh_contexts_close();
-    gsh_coll_stop();
+    gsh_groups_stop();
     gsh_host_segments_close();
     gsh_segments_close();
     gsh_bootstrap_leave();
@@ -181,8 +183,7 @@ void gsh_runtime_finalize(const char *call)
     gsh_error_require(gsh_check_initialized(call));
     pthread_mutex_lock(&lock);
     if (gsh_process.open_inits > 1) {
-        struct gsh_collective world = gsh_coll_team(call, GSHMEM_TEAM_WORLD);
-        gsh_group_barrier(&world);
+        gsh_group_barrier(call, gsh_world());
     } else {
         gsh_shutdown_disconnect(call);
         release(call);

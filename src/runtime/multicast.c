@@ -1,9 +1,9 @@
 #include "runtime/multicast.h"
 
 #include "base/error.h"
-#include "coll/small.h"
-#include "coll/team.h"
 #include "runtime/agreement.h"
+#include "team/agree.h"
+#include "team/team.h"
 
 static bool growing;    /* the same on all PEs of the job */
 static bool takes_part; /* the same on all PEs of the node */
@@ -22,9 +22,8 @@ static bool works_everywhere(const char *call, const char *failure)
 
 static bool any_node_takes_part(const char *call)
 {
-    struct gsh_collective world = gsh_coll_team(call, GSHMEM_TEAM_WORLD);
-    struct gsh_spread nodes = gsh_spread_of(takes_part);
-    gsh_small_compare(&world, &nodes, 1);
+    struct gsh_minmax nodes = gsh_minmax_of(takes_part);
+    gsh_world_minmax(call, &nodes, 1);
     return nodes.greatest;
 }
 

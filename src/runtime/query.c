@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "coll/gpu_teams.h"
-#include "coll/team.h"
+#include "coll/gpu/teams.h"
 #include "heap/checks.h"
 #include "heap/multicast.h"
+#include "team/team.h"
 
 int gsh_query_my_pe(const char *call)
 {

@@ -5,10 +5,12 @@
 
 #include "base/error.h"
 #include "bootstrap/bootstrap.h"
-#include "coll/context.h"
-#include "coll/start_up.h"
+#include "coll/ucc/component.h"
 #include "driver/gpu.h"
 #include "rma/order.h"
+#include "team/agree.h"
+#include "team/context.h"
+#include "team/start_up.h"
 #include "transport/progress.h"
 
 struct gsh_process gsh_process;
@@ -21,7 +23,8 @@ void gsh_shutdown_disconnect(const char *call)
     else
         gsh_gpu_await(call);
     gsh_rma_complete_contexts(call);
-    gsh_coll_part(call);
+    gsh_group_barrier(call, gsh_teams.all[GSH_LAST_TEAM].group);
+    gsh_ucc_close(call);
     gsh_error_set_abort(NULL);
     gsh_progress_close(call);
 }
@@ -40,7 +43,7 @@ static void on_process_exit(int status, void *unused)
         /* The heaps stay, for whatever runs after this handler. */
         gsh_shutdown_disconnect("exit without shmem_finalize");
         gsh_contexts_close();
-        gsh_coll_stop();
+        gsh_groups_stop();
         gsh_segments_close();
     }
     gsh_bootstrap_close();

@@ -33,10 +33,10 @@ function(bad_setting name setting cause)
 endfunction()
 
 bad_setting(algorithm GSHMEM_COLL_ALGORITHMS=reduce=chain "GSHMEM_COLL_ALG.* reduce=eager.whole.slices.ring")
-bad_setting(provider GSHMEM_COLL=nccl "GSHMEM_COLL=.*builtin or ucc")
+bad_setting(component GSHMEM_COLL=nccl "GSHMEM_COLL=.*builtin or ucc")
 bad_setting(ucc_collective GSHMEM_UCC_COLLECTIVES=scan "GSHMEM_UCC_COLLECTIVES=.*fcollect")
 
-add_executable(host_schedules schedules.c "${PROJECT_SOURCE_DIR}/src/coll/schedule.c")
+add_executable(host_schedules schedules.c "${PROJECT_SOURCE_DIR}/src/team/schedule.c")
 target_include_directories(host_schedules PRIVATE "${PROJECT_SOURCE_DIR}/src")
 gshmem_warnings(host_schedules)
 add_test(NAME host.schedules COMMAND host_schedules)
@@ -109,7 +109,7 @@ host_job(team_limit collective_mistakes ARGS teams_run_out_clearly_and_come_back
   EXPECT_OUTPUT "split_strided: this job has room for [0-9]+ split teams")
 host_job(many_psyncs collective_mistakes ARGS any_number_of_psyncs_work PES 3 PATHS p2p mixed)
 
-# SHMEM_DEBUG keeps one PE off the quick path, which must then send what the others send.
+# SHMEM_DEBUG keeps one PE off the fast path, which must then send what the others send.
 foreach(program IN ITEMS collectives reductions more_collectives)
   gshmem_add_job_test(NAME host.one_general.${program} LABELS host PES 3 ENV GSHMEM_GPU=off
     COMMAND sh -c "[ \$PMIX_RANK != 0 ] || export SHMEM_DEBUG=1 && exec \"\$0\""

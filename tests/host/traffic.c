@@ -139,7 +139,7 @@ TEST(a_node_sends_a_large_broadcast_once_and_a_large_reduction_twice)
         shmem_sync_all();
         take_count();
         run((enum kind)(i / 2), i % 2, LONGS);
-        /* Those of a meeting, and two neighbours on a chain or ring. The root may be one more. */
+        /* Those of a barrier, and two neighbours on a chain or ring. The root may be one more. */
         CHECK(take_count().peer_count <= rounds + 3);
         shmem_barrier_all();
         const double vectors = (double)(bytes_sent_by_node() - before) / (LONGS * sizeof(long));

@@ -1,5 +1,5 @@
 /* The reductions' loops give the same bits with every width of vector that this CPU can run. */
-#include "coll/combine.h"
+#include "coll/arithmetic/combine.h"
 #include "harness.h"
 #include "random.h"
 #include "vectors.h"

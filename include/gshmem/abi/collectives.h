@@ -8,28 +8,7 @@
 #define GSHMEM_ABI_COLLECTIVES_H
 
 #include <gshmem/abi/base.h>
-
-#ifdef __CUDACC__
-#define GSHMEMI_SHARED_CODE static __device__ __forceinline__
-#else
-#define GSHMEMI_SHARED_CODE static inline
-#endif
-
-enum gshmemi_pattern {
-    GSHMEMI_SYNC,
-    GSHMEMI_BARRIER,
-    GSHMEMI_BROADCAST,
-    GSHMEMI_COLLECT,
-    GSHMEMI_FCOLLECT,
-    GSHMEMI_ALLTOALL,
-    GSHMEMI_ALLTOALLS,
-    GSHMEMI_SCATTER,
-    GSHMEMI_GATHER,
-    GSHMEMI_REDUCE,
-    GSHMEMI_INCLUSIVE_SCAN,
-    GSHMEMI_EXCLUSIVE_SCAN,
-    GSHMEMI_REDUCE_SCATTER
-};
+#include <gshmem/abi/shapes.h>
 
 /* Each has a file in gshmem/device/coll/. */
 enum gshmemi_algorithm {

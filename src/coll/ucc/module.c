@@ -1,4 +1,4 @@
-/* UCC as a provider of collectives. */
+/* The module that calls UCC, so that the library need not link it. */
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
@@ -7,9 +7,9 @@
 
 #include <gshmem/version.h>
 
-#include "coll/provider_module.h"
+#include "coll/ucc/module.h"
 
-static struct gsh_provider_job job;
+static struct gsh_ucc_job job;
 static ucc_lib_h library;
 static ucc_context_h context;
 
@@ -20,55 +20,55 @@ static const char *failure(ucc_status_t status)
 
 /* The library's allgather blocks, so it gets a thread: while UCC shuts down, the other PEs need
  * this one's progress to get there. */
-struct exchange {
+struct allgather {
     pthread_t thread;
     void *mine, *all;
     size_t bytes;
     atomic_bool done;
 };
 
-static void *run_exchange(void *argument)
+static void *run_allgather(void *argument)
 {
-    struct exchange *exchange = argument;
-    job.allgather(exchange->all, exchange->mine, exchange->bytes);
-    exchange->done = true;
+    struct allgather *pending = argument;
+    job.allgather(pending->all, pending->mine, pending->bytes);
+    pending->done = true;
     return NULL;
 }
 
-static ucc_status_t begin_exchange(void *mine, void *all, size_t bytes, void *unused,
-                                   void **request)
+static ucc_status_t begin_allgather(void *mine, void *all, size_t bytes, void *unused,
+                                    void **request)
 {
     (void)unused;
-    struct exchange *exchange = malloc(sizeof *exchange);
-    if (!exchange)
+    struct allgather *pending = malloc(sizeof *pending);
+    if (!pending)
         return UCC_ERR_NO_MEMORY;
-    *exchange = (struct exchange){.mine = mine, .all = all, .bytes = bytes};
-    if (pthread_create(&exchange->thread, NULL, run_exchange, exchange) != 0) {
-        free(exchange);
+    *pending = (struct allgather){.mine = mine, .all = all, .bytes = bytes};
+    if (pthread_create(&pending->thread, NULL, run_allgather, pending) != 0) {
+        free(pending);
         return UCC_ERR_NO_RESOURCE;
     }
-    *request = exchange;
+    *request = pending;
     return UCC_OK;
 }
 
-static ucc_status_t test_exchange(void *request)
+static ucc_status_t test_allgather(void *request)
 {
-    const struct exchange *exchange = request;
-    if (exchange->done)
+    const struct allgather *pending = request;
+    if (pending->done)
         return UCC_OK;
     sched_yield();
     return UCC_INPROGRESS;
 }
 
-static ucc_status_t end_exchange(void *request)
+static ucc_status_t end_allgather(void *request)
 {
-    struct exchange *exchange = request;
-    pthread_join(exchange->thread, NULL);
-    free(exchange);
+    struct allgather *pending = request;
+    pthread_join(pending->thread, NULL);
+    free(pending);
     return UCC_OK;
 }
 
-static const char *open_ucc(const struct gsh_provider_job *given)
+static const char *open_ucc(const struct gsh_ucc_job *given)
 {
     job = *given;
     ucc_lib_config_h library_config;
@@ -87,7 +87,7 @@ static const char *open_ucc(const struct gsh_provider_job *given)
     if (status != UCC_OK)
         return failure(status);
     ucc_context_params_t params = {.mask = UCC_CONTEXT_PARAM_FIELD_OOB,
-                                   .oob = {begin_exchange, test_exchange, end_exchange, NULL,
+                                   .oob = {begin_allgather, test_allgather, end_allgather, NULL,
                                            (uint32_t)job.n_pes, (uint32_t)job.me}};
     status = ucc_context_create(library, &params, config, &context);
     ucc_context_config_release(config);
@@ -137,7 +137,7 @@ static const char *end_team(void *team, bool *done)
     return outcome(ucc_team_destroy(team), done);
 }
 
-static bool describe_reduction(const struct gsh_provider_request *request, ucc_coll_args_t *args)
+static bool describe_reduction(const struct gsh_call *call, ucc_coll_args_t *args)
 {
     static const ucc_reduction_op_t operators[] = {
         [GSH_and] = UCC_OP_BAND, [GSH_or] = UCC_OP_BOR,  [GSH_xor] = UCC_OP_BXOR,
@@ -148,47 +148,48 @@ static bool describe_reduction(const struct gsh_provider_request *request, ucc_c
         [GSH_i64] = UCC_DT_INT64,     [GSH_u8] = UCC_DT_UINT8,   [GSH_u16] = UCC_DT_UINT16,
         [GSH_u32] = UCC_DT_UINT32,    [GSH_u64] = UCC_DT_UINT64, [GSH_float] = UCC_DT_FLOAT32,
         [GSH_double] = UCC_DT_FLOAT64};
-    if (request->op >= GSH_COUNT_OF(operators) || request->representation >= GSH_COUNT_OF(types))
+    if (call->operation->op >= GSH_COUNT_OF(operators) ||
+        call->operation->representation >= GSH_COUNT_OF(types))
         return false;
     args->coll_type = UCC_COLL_TYPE_ALLREDUCE;
-    args->op = operators[request->op];
-    args->src.info.datatype = args->dst.info.datatype = types[request->representation];
-    args->src.info.count = args->dst.info.count = request->bytes / request->size;
-    if (request->source == request->dest) {
+    args->op = operators[call->operation->op];
+    args->src.info.datatype = args->dst.info.datatype = types[call->operation->representation];
+    args->src.info.count = args->dst.info.count = call->count;
+    if (call->source == call->dest) {
         args->mask |= UCC_COLL_ARGS_FIELD_FLAGS;
         args->flags = UCC_COLL_ARGS_FLAG_IN_PLACE;
     }
     return true;
 }
 
-static bool describe(const struct gsh_provider_request *request, ucc_coll_args_t *args)
+static bool describe(const struct gsh_call *call, ucc_coll_args_t *args)
 {
     *args = (ucc_coll_args_t){
-        .src.info = {(void *)request->source, request->bytes, UCC_DT_UINT8, UCC_MEMORY_TYPE_HOST},
-        .dst.info = {request->dest, request->bytes * (size_t)request->members, UCC_DT_UINT8,
+        .src.info = {(void *)call->source, call->bytes, UCC_DT_UINT8, UCC_MEMORY_TYPE_HOST},
+        .dst.info = {call->dest, call->bytes * (size_t)call->group->size, UCC_DT_UINT8,
                      UCC_MEMORY_TYPE_HOST},
-        .root = (uint64_t)request->root};
-    switch (request->pattern) {
+        .root = (uint64_t)call->root};
+    switch (call->pattern) {
     case GSHMEMI_SYNC: args->coll_type = UCC_COLL_TYPE_BARRIER; return true;
     case GSHMEMI_FCOLLECT: args->coll_type = UCC_COLL_TYPE_ALLGATHER; return true;
     case GSHMEMI_BROADCAST:
         args->coll_type = UCC_COLL_TYPE_BCAST;
-        args->src.info.buffer = request->dest;
+        args->src.info.buffer = call->dest;
         return true;
     case GSHMEMI_ALLTOALL:
         args->coll_type = UCC_COLL_TYPE_ALLTOALL;
         args->src.info.count = args->dst.info.count;
         return true;
-    case GSHMEMI_REDUCE: return describe_reduction(request, args);
+    case GSHMEMI_REDUCE: return describe_reduction(call, args);
     default: return false;
     }
 }
 
-static void *prepare(void *team, const struct gsh_provider_request *request)
+static void *prepare(void *team, const struct gsh_call *call)
 {
     ucc_coll_args_t args;
     ucc_coll_req_h operation;
-    return describe(request, &args) && ucc_collective_init(&args, &operation, team) == UCC_OK
+    return describe(call, &args) && ucc_collective_init(&args, &operation, team) == UCC_OK
                ? operation
                : NULL;
 }
@@ -209,7 +210,7 @@ static void end(void *operation)
     ucc_collective_finalize(operation);
 }
 
-GSH_EXPORT const struct gsh_provider_module gshmemi_provider_module = {
+GSH_EXPORT const struct gsh_ucc_module gshmemi_ucc_module = {
     .release = GSHMEM_RELEASE,
     .most_teams = 1 << 15, /* UCC keeps the upper half of its 16-bit ids */
     .open = open_ucc,

@@ -89,16 +89,13 @@ GSHMEMI_INLINE void check_operands(const group &members, const operands &what)
     if (what.from_root() || what.to_root())
         require((unsigned)what.root < (unsigned)members.size, call, GSHMEMI_BAD_ROOT, what.root);
     size_t all = product(what.bytes, (size_t)members.size);
-    size_t dest_bytes = what.joins() ? all : what.bytes;
+    size_t dest_bytes = what.joins() && !what.has(GSHMEMI_UNEQUAL) ? all : what.bytes;
     size_t source_bytes = what.splits() ? all : what.bytes;
     require_buffers(call, what.dest, dest_bytes, what.source, source_bytes);
-    /* A broadcast's or a reduction's dest may be source. An fcollect's may hold source as this PE's
-     * block. */
-    if (what.splits() || what.to_root() ||
-        (what.pattern >= GSHMEMI_REDUCE && what.dest != what.source))
+    if (!what.has(GSHMEMI_MAY_OVERLAP) && !(what.has(GSHMEMI_IN_PLACE) && what.dest == what.source))
         require_apart(call, what.dest, dest_bytes, what.source, source_bytes);
-    check_collective<Scope>(members, what.bytes, what.root, what.dest, dest_bytes, what.source,
-                            source_bytes);
+    check_collective<Scope>(members, what.has(GSHMEMI_UNEQUAL) ? 0 : what.bytes, what.root,
+                            what.dest, dest_bytes, what.source, source_bytes);
 }
 
 GSHMEMI_END

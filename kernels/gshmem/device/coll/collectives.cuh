@@ -42,7 +42,7 @@ GSHMEMI_INLINE gshmemi_algorithm own_way(gshmemi_algorithm algorithm, const grou
                : GSHMEMI_DIRECT;
 }
 
-/* Broadcast, fcollect, alltoall, scatter and gather. */
+/* Any collective that only moves whole blocks of equal length. */
 template <class Callers, class Arguments>
 GSHMEMI_OUTLINE void deliver(Callers callers, Arguments call)
 {
@@ -86,36 +86,6 @@ GSHMEMI_INLINE int move_blocks(Handle handle, void *dest, const void *source, si
     return 0;
 }
 
-template <class Scope, class Handle>
-GSHMEMI_INLINE int broadcast(Handle handle, void *dest, const void *source, size_t bytes, int root)
-{
-    return move_blocks<Scope, GSHMEMI_BROADCAST>(handle, dest, source, bytes, root);
-}
-
-template <class Scope, class Handle>
-GSHMEMI_INLINE int scatter(Handle handle, void *dest, const void *source, size_t bytes, int root)
-{
-    return move_blocks<Scope, GSHMEMI_SCATTER>(handle, dest, source, bytes, root);
-}
-
-template <class Scope, class Handle>
-GSHMEMI_INLINE int gather(Handle handle, void *dest, const void *source, size_t bytes, int root)
-{
-    return move_blocks<Scope, GSHMEMI_GATHER>(handle, dest, source, bytes, root);
-}
-
-template <class Scope, class Handle>
-GSHMEMI_INLINE int fcollect(Handle handle, void *dest, const void *source, size_t bytes)
-{
-    return move_blocks<Scope, GSHMEMI_FCOLLECT>(handle, dest, source, bytes);
-}
-
-template <class Scope, class Handle>
-GSHMEMI_INLINE int alltoall(Handle handle, void *dest, const void *source, size_t bytes)
-{
-    return move_blocks<Scope, GSHMEMI_ALLTOALL>(handle, dest, source, bytes);
-}
-
 /* What the members before this one give to a collect, from their pSyncs. */
 template <class Callers>
 GSHMEMI_INLINE size_t fetch_lower_lengths(Callers callers)
@@ -145,15 +115,10 @@ GSHMEMI_OUTLINE void concatenate(Callers callers, Arguments call)
     });
 }
 
-template <class Scope, class Handle>
-GSHMEMI_INLINE int collect(Handle handle, void *dest, const void *source, size_t bytes)
+template <class Callers>
+GSHMEMI_INLINE void deliver(Callers callers, arguments<GSHMEMI_COLLECT> call)
 {
-    group members = handle.open();
-    require_buffers(members.call, dest, bytes, source, bytes);
-    check_collective<Scope>(members, 0, no_root, dest, bytes, source, bytes);
-    concatenate(callers_of<Scope>(handle),
-                arguments<GSHMEMI_COLLECT>{(char *)dest, (const char *)source, bytes, no_root});
-    return 0;
+    concatenate(callers, call);
 }
 
 template <class Callers, class Arguments>

@@ -1,4 +1,4 @@
-/* The arguments of a collective, and who sends what to whom. */
+/* The arguments of a collective, and who sends what to whom by the table in abi/shapes.h. */
 #ifndef GSHMEM_DEVICE_COLL_OPERANDS_CUH
 #define GSHMEM_DEVICE_COLL_OPERANDS_CUH
 
@@ -21,22 +21,12 @@ struct operands {
     size_t bytes;
     int root;
 
-    GSHMEMI_INLINE bool from_root() const
-    {
-        return pattern == GSHMEMI_BROADCAST || pattern == GSHMEMI_SCATTER;
-    }
-    GSHMEMI_INLINE bool to_root() const { return pattern == GSHMEMI_GATHER; }
-    GSHMEMI_INLINE bool is_scan() const
-    {
-        return pattern == GSHMEMI_INCLUSIVE_SCAN || pattern == GSHMEMI_EXCLUSIVE_SCAN;
-    }
-    /* Whether source has a block for each receiver, and whether dest has one for each sender. */
-    GSHMEMI_INLINE bool splits() const
-    {
-        return pattern == GSHMEMI_ALLTOALL || pattern == GSHMEMI_SCATTER ||
-               pattern == GSHMEMI_REDUCE_SCATTER;
-    }
-    GSHMEMI_INLINE bool joins() const { return !from_root() && pattern < GSHMEMI_REDUCE; }
+    GSHMEMI_INLINE bool has(unsigned traits) const { return gshmemi_has(pattern, traits); }
+    GSHMEMI_INLINE bool from_root() const { return has(GSHMEMI_FROM_ROOT); }
+    GSHMEMI_INLINE bool to_root() const { return has(GSHMEMI_TO_ROOT); }
+    GSHMEMI_INLINE bool is_scan() const { return has(GSHMEMI_SCANS); }
+    GSHMEMI_INLINE bool splits() const { return has(GSHMEMI_SPLITS); }
+    GSHMEMI_INLINE bool joins() const { return has(GSHMEMI_JOINS); }
 
     GSHMEMI_INLINE const char *source_for(int receiver) const
     {

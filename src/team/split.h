@@ -1,0 +1,19 @@
+/* Making and destroying teams. Each call is collective. */
+#ifndef GSH_TEAM_SPLIT_H
+#define GSH_TEAM_SPLIT_H
+
+#include "team/team.h"
+
+struct gsh_new_team {
+    const gshmem_team_config_t *config;
+    long mask;
+    gshmem_team_t *result;
+};
+
+int gsh_team_split_strided(const char *call, bool explain, gshmem_team_t handle, int start,
+                           int stride, int size, struct gsh_new_team team);
+int gsh_team_split_2d(const char *call, bool explain, gshmem_team_t handle, int xrange,
+                      struct gsh_new_team x, struct gsh_new_team y);
+void gsh_team_destroy(const char *call, gshmem_team_t handle);
+
+#endif

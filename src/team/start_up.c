@@ -1,0 +1,60 @@
+#include "team/start_up.h"
+
+#include "base/error.h"
+#include "heap/node.h"
+#include "rma/pipe.h"
+#include "team/active_set.h"
+#include "team/agree.h"
+#include "team/barrier.h"
+#include "team/topology.h"
+
+/* Until the other PEs' nodes are known, each PE counts as a node of its own. */
+static void assume_a_node_each(void)
+{
+    int n_pes = gsh_symmetric.n_pes, *table = gsh_xcalloc((size_t)n_pes, sizeof *table);
+    for (int pe = 0; pe < n_pes; pe++)
+        table[pe] = pe;
+    gsh_topology_set_nodes(table, n_pes);
+}
+
+static void find_nodes(struct gsh_group *all)
+{
+    int nodes = 0, *table = gsh_xcalloc((size_t)all->size, sizeof *table);
+    gsh_barrier_allgather(all, table, &gsh_node.pes[0], sizeof *table);
+    /* Each has named the lowest PE on its node. */
+    for (int pe = 0; pe < all->size; pe++) {
+        if (table[pe] < 0 || table[pe] > pe)
+            gsh_error_fatal(all->call, "PE %d claims to share a node with PE %d", pe, table[pe]);
+        table[pe] = table[pe] == pe ? nodes++ : table[table[pe]];
+    }
+    gsh_topology_set_nodes(table, nodes);
+}
+
+void gsh_groups_start(const char *call)
+{
+    enum { WORKSPACES, CONTROL_BYTES, QUESTIONS };
+    struct gsh_minmax room[QUESTIONS] = {
+        [WORKSPACES] = gsh_minmax_of(gsh_workspaces_open()),
+        [CONTROL_BYTES] = gsh_minmax_of(gsh_symmetric.segments[GSH_SEGMENT_CONTROL].reserved)};
+    bool spans_nodes = gsh_node.size < gsh_symmetric.n_pes;
+    if (spans_nodes)
+        assume_a_node_each();
+    struct gsh_group *all = gsh_group_new(NULL, 0, 1, gsh_symmetric.n_pes);
+    gsh_group_connect(all, GSH_START_UP);
+    gsh_agreement_begin(call, all, GSH_ABOUT_START_UP, 0);
+    gsh_barrier_minmax(all, room, QUESTIONS);
+    gsh_workspaces_divide(room[WORKSPACES].least);
+    gsh_pipes_open(room[CONTROL_BYTES].least);
+    if (spans_nodes)
+        find_nodes(all);
+    gsh_group_free(all);
+    gsh_teams_open(call);
+}
+
+void gsh_groups_stop(void)
+{
+    gsh_teams_close();
+    gsh_active_sets_close();
+    gsh_workspaces_close();
+    gsh_topology_set_nodes(NULL, 1);
+}
