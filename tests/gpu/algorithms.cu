@@ -1,5 +1,7 @@
 /* What the algorithms of collectives promise beyond a right result. */
+#include <algorithm>
 #include <cmath>
+#include <cuda_bf16.h>
 
 #include "cost.cuh"
 #include "plans.cuh"
@@ -60,6 +62,7 @@ static void check_sums(Term term)
         finish();
         vector<T> expected = mine;
         std::copy_n(&sums[each.from], each.count, &expected[each.to]);
+        /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): the bits must be the same */
         CHECK(memcmp(actual.data(), expected.data(), room * sizeof(T)) == 0);
     }
 }

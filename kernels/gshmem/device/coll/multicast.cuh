@@ -74,8 +74,10 @@ GSHMEMI_INLINE void move_words(char *to, const char *from, size_t bytes, int wid
 /* Whether this member can send its block. No other member needs to know. */
 GSHMEMI_INLINE bool can_multicast_block(const group &members, const operands &what)
 {
+    if (!has_multimem)
+        return false;
     char *dest = what.dest_for(members.me);
-    return has_multimem && is_in_multicast_view(members, dest, what.bytes) &&
+    return is_in_multicast_view(members, dest, what.bytes) &&
            in_gpu_heap(what.source, what.bytes) && are_aligned(dest, what.source, pack_bytes);
 }
 
