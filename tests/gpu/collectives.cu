@@ -98,6 +98,16 @@ TEST(the_host_runs_every_collective_on_gpu_memory)
     check_plan(Plan(active_set_of(0, 1, (n_pes + 1) / 2, arena, GLOBALS), {300}), GPU_HEAP, follow);
 }
 
+TEST(a_short_alltoalls_has_filled_gpu_memory_when_it_returns)
+{
+    Arena arena;
+    int *source = arena.filled(n_pes, me), *dest = arena.filled(2 * n_pes, -1);
+    CHECK_EQ(shmem_int_alltoalls(SHMEM_TEAM_WORLD, dest, source, 2, 1, 1), 0);
+    vector<int> actual = download(dest, 2 * n_pes);
+    for (int i = 0; i < 2 * n_pes; i++)
+        CHECK_EQ(actual[i], i % 2 ? -1 : i / 2);
+}
+
 TEST(source_and_dest_may_be_in_different_memories)
 {
     constexpr size_t count = 41;

@@ -1,6 +1,7 @@
 /* alltoall, and alltoalls, whose elements lie apart. */
 #include "coll/eager.h"
 #include "coll/engine.h"
+#include "rma/order.h"
 
 /* Packing costs more than copying, so eager ends sooner. */
 #define MOST_PACKED_BYTES (GSH_EAGER_BYTES / 8)
@@ -55,6 +56,9 @@ GSH_INLINE void eager_strided(const struct gsh_call *call)
                    ? own
                    : gsh_eager_posted(group, member, posted) + gsh_eager_offset(call, member, me),
                1, true);
+    /* Short rows reach GPU memory as messages, even this PE's own. */
+    if (!call->is_fast && gsh_remote_may_be_busy())
+        gsh_rma_complete_node(call->name);
 }
 
 /* Each member gives a row of the matrix, and takes a column. */
