@@ -5,14 +5,14 @@
  *   2. Barrier.
  *   3. Each receiver copies or combines the senders' slots into its dest.
  * That is one barrier and two copies of the data, where a direct algorithm takes two barriers and
- * one copy. No PE touches another's buffers, so they may lie anywhere, and overlap. In other
- * groups the blocks form one array, which passes through the barrier's leaders. */
+ * one copy. No PE touches another's buffers, so the members need not pass the same addresses. In
+ * other groups the blocks form one array, which passes through the barrier's leaders. */
 #ifndef GSH_COLL_EAGER_H
 #define GSH_COLL_EAGER_H
 
 #include "coll/operands.h"
 
-/* As many bytes take as long over the network as starting a message does. */
+/* Sending this many bytes takes as long as starting a message. */
 #define GSH_MESSAGE_BYTES (32 * GSH_KIB)
 
 /* Whether barriers carry `bytes` sooner than a rival that begins with a barrier, and then moves
@@ -35,7 +35,8 @@ static inline bool gsh_is_small_rooted(const struct gsh_call *call)
                                  : gsh_eager_wins(call, gsh_all_blocks(call), call->bytes, 0, 0);
 }
 
-/* Whether each member's slot can hold so much. The fast path is eager only where it can. */
+/* Whether the group is flat and a slot holds `bytes`. On the fast path the selector ensures both.
+ */
 GSH_INLINE bool gsh_eager_can_post(const struct gsh_call *call, size_t bytes)
 {
     return call->is_fast || (gsh_is_flat(call) && bytes <= GSH_PAYLOAD_BYTES);

@@ -9,8 +9,8 @@
 
 #include "coll/direct.h"
 
-/* A span that a node has for this PE's rail. A node with more members than there are rails has
- * several, in *turns*; it is empty after the node's last turn. */
+/* A span of dest that a node has for this PE's rail. With r rails, rail j also carries the blocks
+ * of ranks j + r, j + 2r and so on, one in each *turn*. The span is empty after a node's last. */
 typedef struct gsh_span gsh_rail_span(const struct gsh_call *call, int node, int turn);
 
 void gsh_ring_allgather(const struct gsh_call *call, gsh_rail_span *span_of, int turns);
@@ -21,12 +21,13 @@ static inline int gsh_rail_neighbour(const struct gsh_group *group, int distance
     return gsh_member_at(group, gsh_node_after(group, distance), group->rank);
 }
 
-/* Where each member has a block: the turns of the fullest node, and the member of a turn, or -1. */
+/* The turns that the fullest node needs. */
 static inline int gsh_rail_turns(const struct gsh_group *group)
 {
     return (group->most_ranks + group->rails - 1) / group->rails;
 }
 
+/* The member whose block this PE's rail carries in a turn, or -1. */
 static inline int gsh_rail_member(const struct gsh_group *group, int node, int turn)
 {
     int rank = group->rank + turn * group->rails;

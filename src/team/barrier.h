@@ -3,7 +3,7 @@
  *
  * A member signals by writing a flag into a slot, with a payload beside it if it has one. In the
  * *flat* barrier, for a few members on one node, each writes its own slot and polls all the
- * others': one cache-line transfer on the critical path. The others follow schedule.h.
+ * others': one cache-line transfer on the critical path. Other groups follow schedule.h.
  *
  * A flag holds the barrier's epoch, so nothing is ever reset. Two sets of slots are enough, since a
  * member reaches barrier e + 2 only after all have entered e + 1, and so have finished reading e.
@@ -50,7 +50,7 @@ bool gsh_barrier_within(struct gsh_group *group, struct gsh_wait *timed);
 /* Among the members on this node only. It completes the transfers to them first. */
 void gsh_barrier_node(struct gsh_group *group);
 
-/* The same where only the root's buffers were reached. In a flat group only the root waits. */
+/* Ends a call in which members accessed only the root's buffers. In a flat group only it waits. */
 void gsh_barrier_root(struct gsh_group *group, int root);
 
 /* Waits for all flags of a flat barrier, however long they take. */
@@ -118,8 +118,8 @@ GSH_INLINE void gsh_barrier_flat(struct gsh_group *group, size_t bytes)
             return;
         }
     }
-    /* Active sets with data alternate their pSyncs. On AMD's CPUs, reclaiming then costs a third
-     * more than it saves. */
+    /* Programs alternate two pSyncs, so an active set's next call with data uses another workspace.
+     * On AMD's CPUs, reclaiming then makes a call a third slower. */
     if (group->is_team || !gsh_cpu.reads_move_lines ||
         own->record.signature.pattern == GSHMEMI_SYNC)
         gsh_barrier_reclaim(own, epoch + 1, bytes);

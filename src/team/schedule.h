@@ -38,7 +38,7 @@ struct gsh_position {
 int gsh_schedule(enum gsh_barrier_algorithm algorithm, struct gsh_position at,
                  struct gsh_step *steps);
 
-/* The slots that a leader may receive in. */
+/* The rounds between leaders, ceil(log2(nodes)). A leader has a slot for each. */
 int gsh_schedule_slots(int nodes);
 
 #endif

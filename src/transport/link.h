@@ -14,7 +14,8 @@ struct gsh_packet_queue {
 struct gsh_link {
     struct gsh_worker *worker;
     int pe;
-    uint16_t connection, sends;    /* the kind of packet */
+    uint16_t connection;
+    uint16_t sends;                /* requests or replies */
     struct gsh_endpoint *endpoint; /* NULL until first used */
 
     struct gsh_packet_queue full;

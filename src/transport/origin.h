@@ -5,8 +5,8 @@
  *      result, one in each quarter of a window, and the empty one that a quiet appends.
  *   3. Replies come in order too, so they need no tags, and each confirms all before it.
  * So a put needs no reply of its own, a quiet costs one round trip to each PE that is behind, and a
- * signal cannot overtake its data. The origin waits while a window is unconfirmed, which bounds
- * what the target must buffer. Nothing here blocks. Callers hold the worker's lock. */
+ * signal cannot overtake its data. Nothing here blocks: callers wait for gsh_origin_has_room, which
+ * bounds what the target must buffer. Callers hold the worker's lock. */
 #ifndef GSH_TRANSPORT_ORIGIN_H
 #define GSH_TRANSPORT_ORIGIN_H
 
@@ -44,7 +44,7 @@ bool gsh_origin_has_room(gsh_route route);
 /* Queues a request. The reply goes to `result`, unless that is NULL. */
 struct gsh_mark gsh_origin_request(gsh_route route, struct gsh_message message, const void *payload,
                                    void *result);
-/* The same for at most a piece of rows. Their far side is at the place. */
+/* The same for strided rows of at most 4 KiB in all. `place` is the first row on the target. */
 struct gsh_mark gsh_origin_request_rows(gsh_route route, bool put, struct gsh_place place,
                                         const struct gsh_rows *rows);
 /* Queues a put or an update that no quiet waits for. */
@@ -67,7 +67,8 @@ bool gsh_origin_reached(struct gsh_mark mark);
 bool gsh_origin_idle(gsh_route route);
 
 /* These three need no lock. The first counts the routes that are not idle. The second is true if
- * something is under way that a later message or store could overtake. */
+ * something is under way that a later message or store could overtake. The third records a fence,
+ * which each route applies at its next request. */
 int gsh_origin_busy_routes(unsigned connection);
 bool gsh_origin_can_be_overtaken(unsigned connection);
 void gsh_origin_note_fence(unsigned connection);

@@ -11,8 +11,9 @@
  * one PE at a time and in a fixed order, so all members get the same bits. In place is safe, since
  * a slice is stored only after every node has added its sources to it.
  *
- * Partial results stay wide. They travel in fragments through two buffers in the receiver's
- * workspace, and the sender reuses a buffer once the receiver has said that it is free. */
+ * Partial results of 16-bit floats are floats, so the first lap sends twice their bytes. They
+ * travel in fragments through two buffers in the receiver's workspace, and the sender reuses a
+ * buffer once the receiver has said that it is free. */
 #include <stdlib.h>
 
 #include "base/error.h"
@@ -44,7 +45,7 @@ static const char *await_fragment(struct ring *ring)
 
 static void free_fragment(struct ring *ring)
 {
-    /* Nothing follows the last ones into their buffers. */
+    /* The sender reuses no buffer after the last two fragments, so it needs no notice of those. */
     if (ring->taken++ + GSH_FRAGMENTS < ring->total)
         gsh_notify(ring->call->group, ring->previous, GSH_FRAGMENTS_TAKEN);
 }
