@@ -45,7 +45,8 @@ gshmem_add_job_test(NAME bench.footprint TARGET bench_footprint NODES 2+2
   EXPECT_OUTPUT "^4 PEs, all connected: .* descriptors")
 # It fails unless every sample of a call has the same count.
 add_test(NAME bench.instructions COMMAND Python3::Interpreter -B
-  "${CMAKE_CURRENT_SOURCE_DIR}/instructions.py" --build "${PROJECT_BINARY_DIR}")
+  "${CMAKE_CURRENT_SOURCE_DIR}/instructions.py" --build "${PROJECT_BINARY_DIR}"
+  $<$<TARGET_EXISTS:gpusim>:--gpu> COMMAND_EXPAND_LISTS)
 set_tests_properties(bench.instructions PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 330)
 
 add_subdirectory(gpu)

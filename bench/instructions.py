@@ -2,6 +2,7 @@
 
 A count covers the library and the caller's few instructions for the call, and no waiting.
 With --against, the status is 1 if a call takes over 3% more than in the other library.
+With --gpu alone, it is 1 if the GPU changes a count, other than for a buffer from malloc.
 """
 
 from __future__ import annotations
@@ -65,7 +66,11 @@ def main() -> int:
     ours = count(build, build, options.gpu)
     if not options.against:
         print("\n".join(f"{call:<16}{ours[call]:>8}" for call in CALLS))
-        return 0
+        plain = count(build, build, gpu=False) if options.gpu else ours
+        unequal = [call for call in CALLS if ours[call] != plain[call] and "malloc" not in call]
+        for call in unequal:
+            print(f"instructions: {call} takes {plain[call]} without a GPU")
+        return int(bool(unequal))
     theirs = count(build, options.against.resolve(), options.gpu)
     print(f"{'call':<16}{'this':>8}{'other':>8}{'change':>9}")
     for call in CALLS:

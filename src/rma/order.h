@@ -9,8 +9,9 @@
 #include "transport/worker.h"
 
 /* These wait for the slow path alone: of one context, of the default one, of the default one to
- * this node, or of all contexts. */
-static inline void gsh_rma_complete(const char *call, unsigned connection)
+ * this node, or of all contexts. Inline, the first would make every quiet save registers. */
+static __attribute__((noinline, unused)) void gsh_rma_complete(const char *call,
+                                                               unsigned connection)
 {
     gsh_proxy_flush(call);
     gsh_remote_flush(call, connection);

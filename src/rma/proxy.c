@@ -159,6 +159,8 @@ static bool take(int number)
         return false;
     }
     fifo->slots[fifo->taken++ % GSHMEMI_FIFO_SLOTS] = slot;
+    if (!ever_taken) /* the kernel's flag may land after its request */
+        gsh_slow_path_used = &gsh_used;
     ever_taken = took_lately = true;
     gsh_stats_count(GSH_PATH_KERNEL_FIFOS, entry.action.width);
     return true;

@@ -56,7 +56,7 @@ static struct connection {
     _Atomic uint64_t fences;
 } connections[GSH_CONNECTIONS];
 
-atomic_bool gsh_slow_path_used;
+const uint32_t gsh_unused = 0, gsh_used = 1, *_Atomic gsh_slow_path_used = &gsh_unused;
 
 /* Only main workers publish their addresses, so a private one sends its own ahead, for replies. */
 static void introduce_worker(struct gsh_link *link)
@@ -74,7 +74,8 @@ static struct peer *make_peer(unsigned number, int pe)
 {
     struct connection *connection = &connections[number];
     size_t n_pes = (size_t)gsh_symmetric.n_pes;
-    gsh_slow_path_used = true;
+    if (number != GSH_OWN_CONNECTION)
+        gsh_slow_path_used = &gsh_used;
     if (!connection->peers)
         connection->peers = gsh_xcalloc(n_pes, sizeof(struct peer *));
     struct peer *peer = gsh_xmalloc(sizeof *peer);
@@ -103,7 +104,7 @@ static struct peer *peer_at(gsh_route route)
 
 void gsh_origin_close(void)
 {
-    for (unsigned i = 0; i < gsh_connections_used; i++) {
+    for (unsigned i = 0; i < GSH_CONNECTIONS; i++) {
         struct connection *connection = &connections[i];
         for (int pe = 0; connection->peers && pe < gsh_symmetric.n_pes; pe++) {
             struct peer *peer = connection->peers[pe];

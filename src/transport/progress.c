@@ -232,7 +232,8 @@ void gsh_progress_attach_gpu(struct gshmemi_pinned *pinned,
     gsh_progress_lock(GSH_MAIN_WORKER);
     gsh_inbox_open(pinned);
     kernels = client;
-    gsh_slow_path_used = true;
+    const uint32_t *unused = &gsh_unused;
+    atomic_compare_exchange_strong(&gsh_slow_path_used, &unused, &pinned->fifos_used.value);
     gsh_progress_unlock(GSH_MAIN_WORKER, GSH_URGENT);
     wake_thread();
     gsh_wait_set_progress(progress_while_waiting);
@@ -249,7 +250,7 @@ void gsh_progress_close(const char *call)
     pthread_join(thread, NULL);
     gsh_inbox_close();
     kernels = NULL;
-    gsh_slow_path_used = false;
+    gsh_slow_path_used = &gsh_unused;
     gsh_dispatch_close(call);
     gsh_stats_report(gsh_symmetric.me);
 }

@@ -44,7 +44,7 @@ unsigned gsh_connections_take(bool with_own_worker)
     /* Without a network or a GPU, waiting threads poll no worker, and few messages are sent. */
     with_own_worker = with_own_worker && (gsh_network || gsh_gpu);
     unsigned best = with_own_worker ? 1 : GSH_WORKERS;
-    unsigned end = with_own_worker ? GSH_WORKERS : GSH_CONNECTIONS;
+    unsigned end = with_own_worker ? GSH_WORKERS : GSH_OWN_CONNECTION;
     for (unsigned connection = best; connection < end && users[best] > 0; connection++)
         if (users[connection] < users[best])
             best = connection;

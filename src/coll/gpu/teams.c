@@ -186,7 +186,9 @@ static void publish(const char *call, const struct gsh_team *team)
     char *heap = gsh_symmetric.segments[GSH_SEGMENT_GPU].base;
     struct gsh_place place = {GSH_SEGMENT_GPU,
                               (size_t)((char *)&on_gpu->teams.all[group->index] - heap)};
-    gsh_remote_put(call, place, &copy, sizeof copy, gsh_symmetric.me, GSH_BLOCKING);
+    gsh_route route = gsh_route_to(gsh_symmetric.me, GSH_OWN_CONNECTION);
+    gsh_remote_put(call, place, &copy, sizeof copy, route, GSH_BLOCKING);
+    gsh_remote_complete(call, route);
 }
 
 void gsh_gpu_teams_publish(const char *call)

@@ -14,7 +14,7 @@ size_t gsh_gpu_teams_bytes(void);
 void gsh_gpu_teams_open(const char *call, struct gshmemi_state *state);
 void gsh_gpu_teams_close(void);
 
-/* Tells the GPU of the live teams, and from now on of each change. It is complete after a quiet. */
+/* Tells the GPU of the live teams, and from now on of each change. */
 void gsh_gpu_teams_publish(const char *call);
 
 /* The multicast record, in GPU memory, if there is one and the members are exactly the node. */
