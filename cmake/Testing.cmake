@@ -22,6 +22,15 @@ function(gshmem_add_cuda_executable name)
   add_dependencies(${name} simulator)
 endfunction()
 
+option(GSHMEM_OPTIMIZE_GPU_TESTS "Optimise test kernels; OFF compiles them sooner while you edit" ON)
+
+function(gshmem_test_kernels target)
+  if(NOT (GSHMEM_OPTIMIZE_GPU_TESTS OR CUDAToolkit_VERSION VERSION_LESS 13))
+    # Unoptimised kernels would take so many registers that large blocks could not be launched.
+    target_compile_options(${target} PRIVATE --Ofast-compile=max -maxrregcount=64)
+  endif()
+endfunction()
+
 function(gshmem_add_skipped_test name reason)
   if(TEST ${name})
     return()

@@ -5,11 +5,8 @@ include_directories("${compat}")
 
 gshmem_add_cuda_executable(compat_kernels kernels.cu second_file.cu)
 if(TARGET compat_kernels)
-  # Compiling is most of what this test costs.
-  set(CMAKE_CUDA_FLAGS_RELEASE -O0)
-  if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 13)
-    target_compile_options(compat_kernels PRIVATE --Ofast-compile=max)
-  endif()
+  set(CMAKE_CUDA_FLAGS_RELEASE -O0) # for host code alone
+  gshmem_test_kernels(compat_kernels)
 endif()
 gshmem_add_job_test(NAME compat.kernels TARGET compat_kernels GPU PES 3 PATHS p2p ucx)
 gshmem_add_job_test(NAME compat.failed_stream_call TARGET compat_kernels GPU LAUNCHERS none

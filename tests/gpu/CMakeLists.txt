@@ -1,8 +1,7 @@
 # Tests of the library with a GPU: a real one where there is one, else the simulator.
 
-# Compiling is most of what these tests cost, and their host code need not be fast.
+# This level is for host code alone, which need not be fast here. nvcc optimises kernels regardless.
 set(CMAKE_CUDA_FLAGS_RELEASE -O0)
-option(GSHMEM_OPTIMIZE_GPU_TESTS "Optimise all test kernels, which takes minutes to compile" OFF)
 
 # Further arguments go to nvcc.
 function(gpu_program name)
@@ -11,10 +10,7 @@ function(gpu_program name)
     return()
   endif()
   target_compile_options(gpu_${name} PRIVATE --extended-lambda ${ARGN})
-  if(NOT (GSHMEM_OPTIMIZE_GPU_TESTS OR CUDAToolkit_VERSION VERSION_LESS 13))
-    # Unoptimised kernels would take so many registers that large blocks could not be launched.
-    target_compile_options(gpu_${name} PRIVATE --Ofast-compile=max -maxrregcount=64)
-  endif()
+  gshmem_test_kernels(gpu_${name})
 endfunction()
 
 function(gpu_job name program)
