@@ -8,6 +8,15 @@ foreach(name IN ITEMS victim mistakes gpu_user)
   gshmem_warnings(faults_${name})
 endforeach()
 
+# campaign.py finds it beside the victim.
+add_executable(faults_control control.c)
+target_link_libraries(faults_control PRIVATE gshmem_dep::pmix)
+target_compile_definitions(faults_control PRIVATE _GNU_SOURCE)
+gshmem_warnings(faults_control)
+add_dependencies(faults_victim faults_control)
+add_test(NAME faults.comparison
+  COMMAND Python3::Interpreter -B "${CMAKE_CURRENT_SOURCE_DIR}/test_comparison.py")
+
 function(campaign harm starter nodes count)
   set(name faults.${harm}.${starter}.nodes${nodes})
   add_test(NAME ${name} COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/campaign" ${starter}

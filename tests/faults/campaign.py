@@ -11,10 +11,13 @@ import re
 import subprocess
 import sys
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
+from comparison import Comparison
 from jobs import FaultError, Job, Outcome
 
 Check = Callable[[Outcome], None]
@@ -28,7 +31,7 @@ PHASES = {
     "lock": (5_000, 5_000),
     "finalize": (1_000, 10_000),
 }
-KILLED = r"signal 9|status 137|gshmem: PE"
+KILLED = r"signal 9|status 137|(gshmem|control): PE"
 
 
 def require(condition: object, complaint: str) -> None:
@@ -162,6 +165,62 @@ class Campaign:
         subprocess.run(["umount", "/proc/meminfo"], check=True)
 
 
+@dataclass
+class Tally:
+    seconds: list[float] = field(default_factory=list)  # of the jobs that ended as they should
+    failures: int = 0
+    launcher_faults: Counter[str] = field(default_factory=Counter)
+
+    def run(self, job: Job, check: Check) -> bool:
+        """Returns whether the launcher went wrong."""
+        outcome = Outcome([], "", 0)
+        try:
+            outcome = job.run()
+            require("FAILED" not in outcome.output, "a PE's own check failed")
+            check(outcome)
+        except FaultError as error:
+            self.failures += 1
+            print(f"FAILED: {job}: {error}\n{outcome.output}", flush=True)
+            return False
+        if outcome.launcher_fault:
+            self.launcher_faults[outcome.launcher_fault] += 1
+        else:
+            self.seconds.append(outcome.seconds)
+        return bool(outcome.launcher_fault)
+
+    def report(self, title: str) -> bool:
+        """Returns whether the jobs pass."""
+        right, excused = len(self.seconds), sum(self.launcher_faults.values())
+        print(
+            f"{title}: {right} of {right + excused + self.failures} right; "
+            f"the slowest took {max(self.seconds, default=0):.1f} s"
+        )
+        for fault, count in self.launcher_faults.items():
+            print(f"  In {count}, every PE ended, but the launcher {fault}")
+        # A short campaign may be unlucky twice.
+        if too_few := right == 0 or excused > right + 2:
+            print("FAILED: too few jobs ended as they should")
+        return not (self.failures or too_few)
+
+
+def run_with_control(trials: Trials, tally: Tally) -> bool:
+    """Returns whether gshmem does no worse than the control in any phase."""
+    controls, phases = Tally(), defaultdict(Comparison)
+
+    def run_pair(job: Job, check: Check) -> tuple[bool, bool]:
+        program = str(Path(job.command[0]).with_name("faults_control"))
+        control = replace(job, command=[program, *job.command[1:]], harmed_in_fence=True)
+        return tally.run(job, check), controls.run(control, check)
+
+    for job, check in trials:
+        phases[job.command[1]].add(partial(run_pair, job, check))
+    for deed, comparison in phases.items():
+        verdict = "FAILED: gshmem does worse in " * comparison.gshmem_is_worse()
+        print(f"{verdict}{deed}: {comparison}")
+    control_works = controls.report("the control")
+    return control_works and not any(each.gshmem_is_worse() for each in phases.values())
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="campaign", description=__doc__)
     parser.add_argument("starter", help="oshrun, prterun, or id for no launcher")
@@ -177,28 +236,14 @@ def main() -> int:
     if options.harm == "hangs" and options.starter == "id":
         parser.error("hangs need a launcher")
 
-    seconds, failures, launcher_faults = [], 0, Counter[str]()
-    for job, check in getattr(Campaign(options), options.harm)():
-        outcome = Outcome([], "", 0)
-        try:
-            outcome = job.run()
-            require("FAILED" not in outcome.output, "a PE's own check failed")
-            check(outcome)
-            if outcome.launcher_fault:
-                launcher_faults[outcome.launcher_fault] += 1
-            else:
-                seconds.append(outcome.seconds)
-        except FaultError as error:
-            failures += 1
-            print(f"FAILED: {job}: {error}\n{outcome.output}", flush=True)
-    total = len(seconds) + failures + launcher_faults.total()
-    print(
-        f"{options.harm}, {Path(options.starter).name}, {options.nodes} nodes: {len(seconds)} of "
-        f"{total} right; the slowest took {max(seconds, default=0):.1f} s"
-    )
-    for fault, count in launcher_faults.items():
-        print(f"In {count}, every PE ended, but the launcher {fault}")
-    return 1 if failures or not seconds else 0
+    trials, tally, no_worse = getattr(Campaign(options), options.harm)(), Tally(), True
+    if options.harm == "kills" and options.starter != "id":
+        no_worse = run_with_control(trials, tally)
+    else:
+        for job, check in trials:
+            tally.run(job, check)
+    passed = tally.report(f"{options.harm}, {Path(options.starter).name}, {options.nodes} nodes")
+    return 0 if passed and no_worse else 1
 
 
 if __name__ == "__main__":

@@ -43,7 +43,7 @@ class Job:
     harmed_in_fence: bool = False
 
     def __str__(self) -> str:
-        words = " ".join(self.command[1:])
+        words = " ".join([Path(self.command[0]).name, *self.command[1:]])
         return f"{Path(self.starter).name}, {self.pes} PEs on {self.nodes} nodes: {words}"
 
     def commands(self, session: Path) -> list[list[str]]:

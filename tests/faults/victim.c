@@ -10,8 +10,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <time.h>
 #include <unistd.h>
+
+#include "timed_kill.h"
 
 #define REQUIRE(condition) require(condition, #condition)
 
@@ -60,12 +61,7 @@ static void start(void)
 
 static void die_soon(void)
 {
-    timer_t timer;
-    struct sigevent death = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL};
-    struct itimerspec delay = {.it_value = {number / 1000000, number % 1000000 * 1000 + 1}};
-    if (me == victim)
-        REQUIRE(timer_create(CLOCK_MONOTONIC, &death, &timer) == 0 &&
-                timer_settime(timer, 0, &delay, NULL) == 0);
+    REQUIRE(me != victim || kill_after(number));
 }
 
 static void communicate(void)
