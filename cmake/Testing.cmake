@@ -2,6 +2,8 @@
 
 enable_testing()
 
+option(GSHMEM_SANITIZER_TESTS "Also run a sample of the tests under sanitizers" OFF)
+
 # Builds gpusim where that is possible, which is known only once tests/ has been read.
 add_custom_target(simulator)
 set(GSHMEM_SIMULATOR_DIR "$<$<TARGET_EXISTS:gpusim>:${PROJECT_BINARY_DIR}/tests/gpusim>")

@@ -99,3 +99,7 @@ else()
 endif()
 set_source_files_properties(runtime/report.c PROPERTIES
   COMPILE_DEFINITIONS "GSH_BUILD_CUDA=\"${cuda_feature}\"")
+
+if(GSHMEM_SANITIZER_TESTS)
+  include(../cmake/SanitizedLibraries.cmake)
+endif()

@@ -11,7 +11,12 @@ _Static_assert(sizeof(long) == 8 && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
 
 #define GSH_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define GSH_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+/* Instrumenting a fast path's thousands of copies would take a sanitizer minutes. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define GSH_INLINE static inline
+#else
 #define GSH_INLINE static inline __attribute__((always_inline))
+#endif
 #define GSH_EXPORT __attribute__((visibility("default")))
 /* On a variable's declaration, this saves fast paths a load from the GOT. */
 #define GSH_HIDDEN __attribute__((visibility("hidden")))
