@@ -43,6 +43,11 @@ is_present() {
     binutils) has readelf ;;
     gcc-aarch64-linux-gnu) has aarch64-linux-gnu-gcc ;;
     libc6-dev-arm64-cross) aarch64-linux-gnu-gcc -E -include stdio.h -x c /dev/null &>/dev/null ;;
+    lld) has ld.lld ;;
+    libclang-rt-dev)
+        meaning="clang's libFuzzer"
+        [[ -e $(clang -print-file-name="libclang_rt.fuzzer-$(uname -m).a" 2>/dev/null) ]]
+        ;;
     python3-venv) meaning="Python's venv" && python3 -c 'import ensurepip' 2>/dev/null ;;
     libpmix-dev) meaning="PMIx with headers" && has_library pmix pmix.h "${PMIX_ROOT:-}" ;;
     libucx-dev) meaning="UCX with headers" && has_library ucx ucp/api/ucp.h "${UCX_ROOT:-}" ;;
@@ -140,4 +145,8 @@ configure() {
 compile() {
     say "Building $*"
     cmake --build "$build" --parallel "$cores" --target "$@"
+}
+
+run_tests() {
+    ctest --test-dir "$build" --parallel "$cores" --output-on-failure --no-tests=error "$@"
 }

@@ -30,7 +30,7 @@ simulated_job(cost.inbox transport_cost LAUNCHERS none ENV GPUSIM_FREE_SM=0 GSHM
     a_lone_thread_keeps_three_loads_in_flight)
 simulated_job(proxy.sleeps transport_cost LAUNCHERS none ENV ${soon}
   ARGS the_proxy_sleeps_again_once_kernels_are_silent)
-simulated_job(proxy.awake transport_cost LAUNCHERS none ENV ${soon}
+simulated_job(proxy.awake transport_cost LAUNCHERS none LABELS free_core ENV ${soon}
   ARGS the_proxy_stays_awake_on_a_free_core_while_a_kernel_waits)
 
 # ptxas says so when it serialises wgmma instructions. `includes` is from Linking.cmake.
