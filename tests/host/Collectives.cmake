@@ -104,6 +104,8 @@ host_job(collective_arguments collective_mistakes
   "sum_reduce: dest .* overlap" "reduce_scatter: dest .* overlap" "reduce_scatter: .* past the end"
   "avg_reduce: the team is SHMEM_TEAM_INVALID" "team_sync: team 0x12345" "timed: seconds is -1"
   "timed: seconds is nan" "timed sync of this team is unfinished" "another thread is in")
+host_job(racing_threads collective_mistakes ARGS of_two_threads_that_race_into_a_team_one_is_refused
+  EXPECT_OUTPUT "team_sync: another thread is in")
 host_job(team_limit collective_mistakes ARGS teams_run_out_clearly_and_come_back LAUNCHERS none
   TIMEOUT 600 # for ThreadSanitizer
   EXPECT_OUTPUT "split_strided: this job has room for [0-9]+ split teams")

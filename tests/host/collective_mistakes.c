@@ -114,6 +114,40 @@ TEST(a_team_runs_one_collective_at_a_time)
     CHECK_EQ(pthread_join(thread, NULL), 0);
 }
 
+enum { RACES = 100 };
+static pthread_barrier_t starting_line;
+
+/* The other PEs stay away until the loser calls them, so two winners would wait for ever. */
+static void *race_into_world(void *count_of_wins)
+{
+    for (int race = 1; race <= RACES; race++) {
+        pthread_barrier_wait(&starting_line);
+        int status = gshmem_team_sync(WORLD);
+        CHECK(status == 0 || status == GSHMEM_ERR_INVALID);
+        *(int *)count_of_wins += status == 0;
+        for (int pe = 1; status != 0 && pe < n_pes; pe++)
+            shmem_int_atomic_set(&go, -race, pe);
+    }
+    return NULL;
+}
+
+TEST(of_two_threads_that_race_into_a_team_one_is_refused)
+{
+    int wins[2] = {0};
+    pthread_t thread;
+    for (int race = 1; me > 0 && race <= RACES; race++) {
+        shmem_int_wait_until(&go, SHMEM_CMP_EQ, -race);
+        sync_world(NULL);
+    }
+    if (me > 0)
+        return;
+    CHECK_EQ(pthread_barrier_init(&starting_line, NULL, 2), 0);
+    CHECK_EQ(pthread_create(&thread, NULL, race_into_world, &wins[1]), 0);
+    race_into_world(&wins[0]);
+    CHECK_EQ(pthread_join(thread, NULL), 0);
+    CHECK_EQ(wins[0] + wins[1], RACES);
+}
+
 TEST(teams_run_out_clearly_and_come_back)
 {
     static shmem_team_t teams[1 << 16];

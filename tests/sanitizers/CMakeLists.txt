@@ -47,13 +47,13 @@ sanitized_job(host_more_collectives NODES 2+1)
 sanitized_job(host_teams PES 3 PATHS mixed)
 sanitized_job(host_heap)
 sanitized_job(host_collective_mistakes ARGS a_team_runs_one_collective_at_a_time
-  EXPECT_OUTPUT "another thread")
+  of_two_threads_that_race_into_a_team_one_is_refused EXPECT_OUTPUT "another thread")
 
 # Without mapped peers, kernels go through the proxy, and into the target's inbox.
 sanitized_job(gpu_words SIMULATOR PATHS ucx)
-sanitized_job(gpu_transfers SIMULATOR PATHS ucx ARGS a_flood_wraps_the_rings
+sanitized_job(gpu_transfers SIMULATOR PATHS ucx ARGS a_flood_wraps_the_fifos
   fence_and_quiet_put_data_before_a_flag a_kernel_sees_what_a_host_signalled
-  a_host_sees_what_a_kernel_signalled a_thread_without_a_context_moves_gpu_buffers)
+  a_host_sees_what_a_kernel_signalled the_host_moves_between_all_kinds_of_memory)
 sanitized_job(gpu_streams SIMULATOR ARGS words_are_updated_in_stream_order
   graphs_replay_among_direct_calls messages_replay_from_a_graph)
 sanitized_job(gpu_runtime SIMULATOR ARGS transfers_and_signals_reach_a_heap_that_has_grown
