@@ -124,6 +124,8 @@ struct gsh_collective_command {
     struct gsh_stage_queue *queue;
     /* If not 0, the launch only compares the members' calls, under this routine's number. */
     unsigned checked_as;
+    /* If not 0, it only moves a displaced source to its own block, before an fcollect. */
+    int settles_source;
 };
 
 #endif

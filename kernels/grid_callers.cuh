@@ -15,7 +15,7 @@ struct launch_state {
     uint64_t epoch;
     unsigned long long left_parts; /* a bit for each that the last block still has to do */
     unsigned part;
-    bool is_last;
+    bool is_last; /* this block waits for the end of the whole call */
 };
 
 GSHMEMI_INLINE launch_state &launch()

@@ -16,6 +16,7 @@ GSHMEMI_INLINE void begin_launch(const gsh_collective_command &given)
     if (threadIdx.x == 0) {
         launch().command = given;
         launch().part = blockIdx.x;
+        launch().is_last = !given.queue;
         if (given.workspace.start)
             take_part(given);
     }
@@ -50,6 +51,16 @@ GSHMEMI_INLINE void run_move(grid_callers<AreMapped> callers, Arguments &call,
                              gshmemi_algorithm algorithm, Move move)
 {
     run_rounds(callers, call, algorithm, [&](int) { move(); });
+}
+
+/* The block that has waited for the end of the first round takes a second one alone. */
+GSHMEMI_INLINE void collect_by_grid()
+{
+    size_t outcome = concatenate(any_grid{}, launch_arguments{});
+    __syncthreads();
+    if (launch().is_last)
+        finish_collect(callers_of<block_scope>(launch_handle{}),
+                       {command().dest, command().source, command().bytes, no_root}, outcome);
 }
 
 /* Sums and averages share their code. */
@@ -101,10 +112,12 @@ GSH_COLLECTIVE_KERNEL void gshmemi_collective(gsh_collective_command given)
     if (given.checked_as)
         compare_calls<block_scope>(launch_handle::open(), given.checked_as, given.bytes,
                                    given.root);
+    else if (given.settles_source)
+        settle_source<block_scope>(launch_handle::open(), launch_arguments::open());
     else if (gshmemi_has(given.pattern, GSHMEMI_NO_DATA))
         sync<block_scope>(launch_handle{}, given.pattern == GSHMEMI_BARRIER);
     else if (gshmemi_has(given.pattern, GSHMEMI_UNEQUAL))
-        concatenate(any_grid{}, launch_arguments{});
+        collect_by_grid();
     else if (gshmemi_has(given.pattern, GSHMEMI_STRIDED))
         transpose(any_grid{}, launch_arguments{},
                   {given.dest_pitch, given.source_pitch, given.element_bytes});

@@ -60,6 +60,7 @@ GSHMEMI_INLINE int next_in_queue(int stage)
     }
     unsigned claim = no_claim;
     if (threadIdx.x == 0) {
+        launch().is_last = waits && stage == command().last_stage;
         if (waits && stage < command().last_stage) {
             __threadfence(); /* release: passes on what the members' flags have told */
             atomicExch(&queue->claims, (unsigned)(stage + 1) << claim_bits);

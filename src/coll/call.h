@@ -136,4 +136,17 @@ GSH_INLINE size_t gsh_source_extent(const struct gsh_call *call)
     return gsh_extent(call, GSHMEMI_SPLITS, call->source_stride);
 }
 
+GSH_INLINE int64_t gsh_source_distance(const struct gsh_call *call)
+{
+    return (int64_t)((uintptr_t)call->source - (uintptr_t)call->dest);
+}
+
+/* Where the blocks have one length: whether another member's would overwrite this PE's source. */
+GSH_INLINE bool gsh_source_is_displaced(const struct gsh_call *call)
+{
+    return gsh_call_has(call, GSHMEMI_MAY_OVERLAP) && !gsh_call_has(call, GSHMEMI_UNEQUAL) &&
+           gshmemi_displacement(gsh_source_distance(call), call->bytes,
+                                gsh_block_offset(call, call->group->me)) < gsh_all_blocks(call);
+}
+
 #endif

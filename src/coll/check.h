@@ -39,7 +39,8 @@ GSH_INLINE bool gsh_call_is_plain(const struct gsh_call *call)
     return !gsh_has_bad_root(call) && !gsh_has_bad_strides(call) &&
            gsh_is_plain(call->dest, gsh_dest_extent(call)) &&
            gsh_is_plain(call->source, gsh_source_extent(call)) &&
-           (gsh_call_has(call, GSHMEMI_MAY_OVERLAP) || GSH_LIKELY(!gsh_buffers_overlap(call)) ||
+           (GSH_LIKELY(!gsh_buffers_overlap(call)) ||
+            (gsh_call_has(call, GSHMEMI_MAY_OVERLAP) && !gsh_source_is_displaced(call)) ||
             (gsh_call_has(call, GSHMEMI_IN_PLACE) && call->dest == call->source));
 }
 

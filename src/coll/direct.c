@@ -1,5 +1,22 @@
 #include "coll/direct.h"
 
+#include <stdlib.h>
+
+#include "base/error.h"
+
+const char *gsh_move_within(char *dest, const char *source, size_t bytes)
+{
+    /* The GPU's copy engine is no memmove. */
+    uintptr_t apart = (uintptr_t)dest - (uintptr_t)source;
+    bool stages = apart != 0 && gsh_min(apart, -apart) < bytes && gsh_is_gpu_memory(dest);
+    char *staged = stages ? gsh_xmalloc(bytes) : NULL;
+    if (stages)
+        gsh_rma_copy(staged, source, bytes);
+    gsh_rma_copy(dest, stages ? staged : source, bytes);
+    free(staged);
+    return dest;
+}
+
 void gsh_member_put(const struct gsh_group *group, void *dest, const void *source, size_t bytes,
                     int member)
 {

@@ -38,6 +38,9 @@ GSH_INLINE void gsh_call_copy(const struct gsh_call *call, void *dest, const voi
         gsh_rma_copy(dest, source, bytes);
 }
 
+/* Within this PE, between ranges of any kind that may overlap. Returns dest. */
+const char *gsh_move_within(char *dest, const char *source, size_t bytes);
+
 /* To and from a member, this PE included. */
 void gsh_member_put(const struct gsh_group *group, void *dest, const void *source, size_t bytes,
                     int member);

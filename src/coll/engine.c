@@ -1,6 +1,7 @@
 #include "coll/engine.h"
 
 #include "base/error.h"
+#include "coll/direct.h"
 #include "coll/ucc/component.h"
 #include "team/active_set.h"
 
@@ -23,8 +24,12 @@ void gsh_coll_dispatch_slow(const struct gsh_family *family, const struct gsh_ca
     if (GSH_UNLIKELY(gsh_settings.debug) && family->name)
         gsh_coll_report_use(call, family->name, row->name, (int)(row - family->host), "");
     gsh_call_announce(call, row->same);
-    if (!call->group->ucc || !gsh_ucc_run(call))
-        row->run(call);
+    struct gsh_call safe = *call;
+    if (gsh_source_is_displaced(call))
+        safe.source =
+            gsh_move_within(gsh_dest_for(call, call->group->me), call->source, call->bytes);
+    if (!call->group->ucc || !gsh_ucc_run(&safe))
+        row->run(&safe);
 }
 
 int gsh_coll_run(const struct gsh_family *family, enum gshmemi_pattern pattern, GSH_CALL_PARAMETERS)

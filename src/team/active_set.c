@@ -14,7 +14,7 @@
 #include "rma/await.h"
 
 enum { FROM_CHILDREN = 56, CHILDREN = 2, FROM_PARENT = FROM_CHILDREN + CHILDREN };
-_Static_assert(FROM_CHILDREN > (int)GSHMEMI_SYNC_COUNT && FROM_PARENT < GSHMEM_SYNC_SIZE,
+_Static_assert(FROM_CHILDREN > GSHMEMI_SYNC_COUNT + 1 && FROM_PARENT < GSHMEM_SYNC_SIZE,
                "the host's words lie in the pSync, after the kernels'");
 
 /* What a word of the pSync carries. */

@@ -22,6 +22,9 @@ foreach(multicast IN ITEMS on off)
 endforeach()
 gpu_job(algorithms.one_member algorithms LAUNCHERS none
   ARGS one_member_fills_host_memory_before_the_stream_goes_on)
+set(overlap ARGS a_collects_source_may_lie_anywhere_in_its_dest)
+gpu_job(algorithms.overlap algorithms ${overlap} PES 3 PATHS p2p ucx)
+gpu_job(algorithms.overlap algorithms ${overlap} LAUNCHERS none)
 gpu_job(algorithms.pools algorithms ARGS teams_beyond_the_pools_still_work)
 # With one hardware queue or no free SM, the second kernel would never start.
 simulated_job(algorithms.full_gpu algorithms ENV GPUSIM_ONE_QUEUE=0 GPUSIM_FREE_SM=1

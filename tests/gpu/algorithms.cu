@@ -288,6 +288,58 @@ TEST(one_member_fills_host_memory_before_the_stream_goes_on)
     gshmem_team_destroy(column);
 }
 
+/* The source begins at dest, before it, in the last block or across its own, or is its own. */
+static void collect_overlapping(int *buffer, bool equal, size_t count, int where, long *psync)
+{
+    vector<size_t> offsets(n_pes + 1, 0);
+    for (int pe = 0; pe < n_pes; pe++)
+        offsets[pe + 1] = offsets[pe] + (equal ? count : pe % 3 == 1 ? 0 : count + pe);
+    const size_t own = offsets[me], mine = offsets[me + 1] - own, total = offsets[n_pes];
+    const ptrdiff_t starts[] = {0, -(ptrdiff_t)count / 2, (ptrdiff_t)total - 1,
+                                (ptrdiff_t)(own + count / 3), me == n_pes - 1 ? 0 : (ptrdiff_t)own};
+    CASE("%s of %zu from %td", equal ? "fcollect" : "collect", count, starts[where]);
+    vector<int> expected(total);
+    for (int pe = 0; pe < n_pes; pe++)
+        for (size_t i = offsets[pe]; i < offsets[pe + 1]; i++)
+            expected[i] = (int)(i + count) * 8 + where;
+    int *dest = buffer + count, *source = dest + starts[where], all = n_pes;
+    upload(source,
+           vector<int>(expected.begin() + (long)own, expected.begin() + (long)(own + mine)));
+    if (psync && equal)
+        FROM_BOTH_SIDES(gshmem_fcollect32, dest, source, mine, 0, 0, all, psync);
+    else if (psync)
+        FROM_BOTH_SIDES(gshmem_collect32, dest, source, mine, 0, 0, all, psync);
+    else if (equal)
+        FROM_BOTH_SIDES(gshmem_int_fcollect, GSHMEM_TEAM_WORLD, dest, source, mine);
+    else
+        FROM_BOTH_SIDES(gshmem_int_collect, GSHMEM_TEAM_WORLD, dest, source, mine);
+    CHECK(download(dest, total) == expected);
+    finish();
+    upload(source,
+           vector<int>(expected.begin() + (long)own, expected.begin() + (long)(own + mine)));
+    CHECK_EQ((equal ? shmem_int_fcollect : shmem_int_collect)(SHMEM_TEAM_WORLD, dest, source, mine),
+             0);
+    CHECK(download(dest, total) == expected);
+}
+
+TEST(a_collects_source_may_lie_anywhere_in_its_dest)
+{
+    constexpr size_t most = 9000; /* beyond LL, and for several blocks */
+    Arena arena;
+    int *on_gpu = arena.filled((n_pes + 3) * most, 0);
+    int *on_host = arena.filled((n_pes + 3) * most, 0, HOST_HEAP);
+    long *psync = arena.filled<long>(GSHMEM_SYNC_SIZE, GSHMEM_SYNC_VALUE);
+    for (bool equal : {false, true}) {
+        for (int where = 0; where < 5; where++) {
+            collect_overlapping(on_gpu, equal, 7, where, where % 2 ? psync : nullptr);
+            collect_overlapping(on_host, equal, 300, where, where == 3 ? psync : nullptr);
+        }
+        collect_overlapping(on_gpu, equal, most, 0, nullptr);
+        collect_overlapping(on_gpu, equal, most, 3, psync);
+    }
+    CHECK(download(psync, GSHMEM_SYNC_SIZE) == vector<long>(GSHMEM_SYNC_SIZE, GSHMEM_SYNC_VALUE));
+}
+
 /* A mistake: only the root could use LL. */
 TEST(memories_differ)
 {

@@ -13,7 +13,7 @@ function(forced name program algorithms)
 endfunction()
 
 set(moves ARGS team_collectives_move_every_size broadcast_works_in_place
-  two_psyncs_alternate_without_a_barrier)
+  two_psyncs_alternate_without_a_barrier a_collects_source_may_lie_anywhere_in_its_dest)
 set(reduces ARGS every_size_is_right every_pe_and_every_call_gets_the_same_bits)
 forced(eager_moves collectives sync=tree,broadcast=eager,collect=eager,alltoall=eager
   ${moves} PES 3 NODES 2+1+2rr)
@@ -49,6 +49,7 @@ host_job(traffic traffic NODES 2+2+2+2+2+2+2+2+2rr)
 if(TARGET gshmem_ucc)
   set(ucc ENV GSHMEM_COLL=ucc SHMEM_DEBUG=1 GSHMEM_GPU=off)
   host_job(ucc.moves collectives ${ucc} NODES 2+1 ARGS team_collectives_move_every_size
+    a_collects_source_may_lie_anywhere_in_its_dest
     broadcast_works_in_place nobody_leaves_a_barrier_before_all_have_entered
     EXPECT_OUTPUT "takes barrier" "takes broadcast" "takes fcollect" "takes alltoall")
   host_job(ucc.reductions reductions ${ucc} GSHMEM_UCC_COLLECTIVES=reduce,float_reduce

@@ -225,6 +225,47 @@ TEST(broadcast_works_in_place)
     }
 }
 
+/* The source begins at dest, before it, within another's block or across its own, or is its own. */
+static void collect_overlapping(bool equal, size_t bytes, int where, long *psync, int seed)
+{
+    size_t offsets[n_pes + 1];
+    offsets[0] = 0;
+    for (int pe = 0; pe < n_pes; pe++)
+        offsets[pe + 1] = offsets[pe] + (equal ? bytes : pe % 3 == 1 ? 0 : bytes + 8 * (size_t)pe);
+    const size_t mine = offsets[me + 1] - offsets[me];
+    const ptrdiff_t starts[] = {0,
+                                -8,
+                                (ptrdiff_t)offsets[n_pes] - 8,
+                                (ptrdiff_t)offsets[me] + 8,
+                                (ptrdiff_t)offsets[me],
+                                me == n_pes - 1 ? 0 : (ptrdiff_t)offsets[me]};
+    char *dest = place(IN_HEAP) + 64, *source = dest + starts[where];
+    CASE("%s of %zu bytes from %td", equal ? "fcollect" : "collect", bytes, starts[where]);
+    fill_pattern(source, me, seed, mine);
+    if (psync)
+        (equal ? shmem_fcollect64 : shmem_collect64)(dest, source, mine / 8, 0, 0, n_pes, psync);
+    else
+        CHECK_EQ(
+            (equal ? shmem_fcollectmem : shmem_collectmem)(SHMEM_TEAM_WORLD, dest, source, mine),
+            0);
+    for (int pe = 0; pe < n_pes; pe++)
+        check_pattern(dest + offsets[pe], pe, seed, offsets[pe + 1] - offsets[pe]);
+}
+
+TEST(a_collects_source_may_lie_anywhere_in_its_dest)
+{
+    static struct fenced_psync psyncs[2];
+    const size_t sizes[] = {16, 1024, 1032, n_pes > 8 ? 5000 : 140000};
+    int calls = 0;
+    shmem_barrier_all();
+    for (size_t i = 0; i < COUNT(sizes); i++)
+        for (int where = 0; where < 6; where++)
+            for (int kind = 0; kind < 2; kind++, calls++)
+                collect_overlapping(kind, sizes[i], where,
+                                    (i + (size_t)where) % 2 ? psyncs[calls % 2].words : NULL,
+                                    calls);
+}
+
 enum barrier { BARRIER, SYNC, TEAM_SYNC, BARRIER_ALL, SYNC_ALL, BARRIERS };
 
 static void pass(enum barrier barrier, const struct group *group, long *psync)

@@ -59,6 +59,17 @@ GSHMEMI_SHARED_CODE enum gshmemi_algorithm gshmemi_choose(struct gshmemi_choice 
     return (enum gshmemi_algorithm)algorithm;
 }
 
+/* In a collect or fcollect, a member's source may lie `distance` bytes after the start of its dest.
+ * It is *displaced* if another member's block would land on it, and must then move to its own
+ * block, at `offset`, before any is sent. That is so if this result is less than the length of
+ * dest. */
+GSHMEMI_SHARED_CODE size_t gshmemi_displacement(int64_t distance, size_t bytes, size_t offset)
+{
+    if (bytes == 0 || distance == (int64_t)offset || distance <= -(int64_t)bytes)
+        return ~(size_t)0;
+    return distance < 0 ? 0 : (size_t)distance;
+}
+
 /* A workspace has a cell for each member, which only that member writes, and two LL slots follow
  * each cell. A call's epoch counts the team's calls that used the workspace, from 1; its lowest
  * bit picks the header and the slot. */
@@ -68,7 +79,8 @@ struct GSHMEMI_ALIGNED(128) gshmemi_cell {
     /* The epoch's low bits, whether the member uses LL, and its length. */
     uint64_t headers[2];
     /* From the root of a two-shot or multicast broadcast: the offset in its heap from which the
-     * others are to fetch their slices, or 0 if it sends everything itself. */
+     * others are to fetch their slices, or 0 if it sends everything itself. In a collect: how far
+     * the source lies after dest. */
     uint64_t sources[2];
 };
 

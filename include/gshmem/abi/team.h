@@ -12,7 +12,7 @@ enum {
     /* Team and context handles both hold the team's index in their low bits. */
     GSHMEMI_TEAM_INDEX_BITS = 24,
 
-    /* A pSync holds the flags of a dissemination barrier, then the count for collect. */
+    /* A pSync holds the flags of a dissemination barrier, then two words for collect. */
     GSHMEMI_SYNC_FLAGS = 49,
     GSHMEMI_SYNC_COUNT = GSHMEMI_SYNC_FLAGS,
     GSHMEMI_MAX_PES = 1 << 21, /* 7 rounds of 7 flags */
@@ -31,11 +31,11 @@ struct GSHMEMI_ALIGNED(128) gshmemi_team {
     const struct gshmemi_multicast *multicast; /* NULL unless the members are the whole node */
     struct gshmemi_choice choices[GSHMEMI_PATTERN_ROOM];
     /* The low half of a flag counts another PE's signals, and the high half this PE's waits. */
-    long psync[GSHMEMI_SYNC_COUNT + 1];
+    long psync[GSHMEMI_SYNC_COUNT + 2];
     /* The latest call that was checked, and a number that tells it from the team's other calls. */
     struct gshmemi_signature signature;
     uint64_t signed_at;
-    uint64_t reserved[11];
+    uint64_t reserved[10];
 };
 
 /* At one offset in every GPU heap. */

@@ -9,29 +9,35 @@
 #include "coll/ring.h"
 #include "heap/checks.h"
 
-/* A slot holds the length, and then a short block; or the overflow holds the block. */
+/* What a member of a collect tells the others first. */
+struct header {
+    size_t bytes;
+    int64_t distance; /* of its source from its dest */
+};
+
+/* A short block follows the header in the slot, or else it lies in the overflow. */
 GSH_INLINE char *short_block(struct gsh_workspace *workspace, uint64_t epoch, size_t bytes)
 {
-    return gsh_slot_data(workspace, epoch, sizeof bytes + bytes) + sizeof bytes;
+    return gsh_slot_data(workspace, epoch, sizeof(struct header) + bytes) + sizeof(struct header);
 }
 
-/* Leaves each member's length at offsets[member + 1]. */
-GSH_INLINE void share_lengths(const struct gsh_call *call, size_t *offsets)
+GSH_INLINE void share_headers(const struct gsh_call *call, struct header *headers)
 {
     struct gsh_group *group = call->group;
-    size_t length = call->bytes, posted = length <= GSH_EAGER_BYTES ? length : 0;
+    struct header mine = {call->bytes, gsh_source_distance(call)};
     if (!gsh_is_flat(call)) {
-        gsh_barrier_allgather(group, offsets + 1, &(size_t){length}, sizeof length);
+        gsh_barrier_allgather(group, headers, &mine, sizeof mine);
         return;
     }
+    size_t posted = call->bytes <= GSH_EAGER_BYTES ? call->bytes : 0;
     gsh_eager_post(call, short_block(group->own, group->node_epoch + 1, posted), call->source,
                    posted);
-    memcpy(gsh_eager_room(group, sizeof length), &length, sizeof length);
-    gsh_barrier_flat(group, sizeof length + posted);
+    memcpy(gsh_eager_room(group, sizeof mine), &mine, sizeof mine);
+    gsh_barrier_flat(group, sizeof mine + posted);
     for (int member = 0; member < group->size; member++)
-        offsets[member + 1] =
-            member == group->me ? length
-                                : gsh_word_from(gsh_eager_posted(group, member, sizeof length), 8);
+        memcpy(&headers[member],
+               member == group->me ? (char *)&mine : gsh_eager_posted(group, member, sizeof mine),
+               sizeof mine);
 }
 
 GSH_INLINE bool blocks_came_with_lengths(const struct gsh_call *call)
@@ -95,26 +101,49 @@ const struct gsh_family gsh_collect_family = {
 
 GSH_DEFINE_COLLECTIVE(fcollect, gsh_collect_family)
 
+/* Some member's source is displaced, so nobody may send until all have moved theirs. */
+__attribute__((noinline)) static void collect_displaced(struct gsh_call call)
+{
+    call.source = gsh_move_within(gsh_dest_for(&call, call.group->me), call.source, call.bytes);
+    gsh_barrier(call.group);
+    gsh_direct_move(&call);
+}
+
+GSH_INLINE void collect(struct gsh_call call, struct header *headers, size_t *offsets)
+{
+    share_headers(&call, headers);
+    size_t total = 0, nearest = SIZE_MAX;
+    for (int member = 0; member < call.group->size; member++) {
+        struct header header = headers[member];
+        nearest = gsh_min(nearest, gshmemi_displacement(header.distance, header.bytes, total));
+        offsets[member] = total;
+        total += header.bytes;
+    }
+    offsets[call.group->size] = total;
+    call.offsets = offsets;
+    if (total == 0)
+        return;
+    struct gsh_place place;
+    if (!(call.is_fast && gsh_is_plain(call.dest, total)))
+        gsh_error_require(gsh_check_symmetric(call.name, "dest", call.dest, total, &place));
+    if (GSH_UNLIKELY(nearest < total))
+        collect_displaced(call);
+    else
+        gsh_coll_dispatch(&gsh_collect_family, &call);
+}
+
 static inline void lengths_then_blocks(const struct gsh_call *call)
 {
-    size_t members = (size_t)call->group->size, few[GSH_MOST_FLAT + 1];
-    bool are_few = call->is_fast || members < GSH_COUNT_OF(few);
-    size_t *offsets = are_few ? few : gsh_xmalloc((members + 1) * sizeof *offsets);
-    share_lengths(call, offsets);
-    offsets[0] = 0;
-    for (size_t member = 0; member < members; member++)
-        offsets[member + 1] += offsets[member];
-
-    struct gsh_call placed = *call;
-    struct gsh_place place;
-    size_t total = offsets[members];
-    placed.offsets = offsets;
-    if (total > 0 && !(call->is_fast && gsh_is_plain(call->dest, total)))
-        gsh_error_require(gsh_check_symmetric(call->name, "dest", call->dest, total, &place));
-    if (total > 0)
-        gsh_coll_dispatch(&gsh_collect_family, &placed);
-    if (!are_few)
-        free(offsets);
+    size_t members = (size_t)call->group->size;
+    if (call->is_fast) {
+        struct header headers[GSH_MOST_FLAT];
+        size_t offsets[GSH_MOST_FLAT + 1];
+        collect(*call, headers, offsets);
+        return;
+    }
+    struct header *headers = gsh_xmalloc((members + 1) * (sizeof *headers + sizeof(size_t)));
+    collect(*call, headers, (size_t *)(headers + members));
+    free(headers);
 }
 
 /* With no name, no setting can replace this first step. */

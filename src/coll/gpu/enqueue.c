@@ -75,6 +75,16 @@ static int launch(struct gsh_stream_call stream, const struct gsh_call *call)
     if (status != 0)
         return status;
 
+    if (gsh_source_is_displaced(call)) {
+        struct gsh_collective_command first = command;
+        first.settles_source = true;
+        status = gsh_stream_launch(stream, true, GSH_KERNEL_COLLECTIVE, 1,
+                                   GSH_MOST_COLLECTIVE_THREADS, &first);
+        if (status != 0)
+            return status;
+        command.source = gsh_dest_for(call, call->group->me);
+    }
+
     struct gsh_grid grid = {1, GSH_WARP};
     if (!gsh_call_has(call, GSHMEMI_NO_DATA)) {
         choose_algorithm(call, &on_gpu, &command);
@@ -87,6 +97,8 @@ static int launch(struct gsh_stream_call stream, const struct gsh_call *call)
 
 int gsh_coll_enqueue(struct gsh_stream_call stream, struct gsh_call call)
 {
+    if (call.pattern == GSHMEMI_COLLECT && call.group->size == 1)
+        call.pattern = GSHMEMI_FCOLLECT; /* no lengths have to be learnt */
     int status = call.group == &gsh_no_group ? 0 : gsh_stream_check(stream);
     if (status == 0 && call.group->is_team && call.group->index >= GSHMEMI_GPU_TEAMS)
         status = gsh_error(GSHMEM_ERR_NO_MEMORY, call.name,

@@ -103,14 +103,19 @@ GSHMEMI_OUTLINE void leave_workspace(Callers callers, bool drains)
     callers.end_epoch();
 }
 
-/* Without a workspace, the members of a collect fetch each other's lengths from the pSync. */
+/* Without a workspace, the members of a collect fetch each other's lengths from the pSync. The top
+ * bit says that the source may reach into dest, and then the next word has its distance. */
+constexpr uint64_t has_distance = 1ull << 63;
+
 template <class Scope>
-GSHMEMI_INLINE void publish_length(const group &members, size_t bytes)
+GSHMEMI_INLINE void publish_length(const group &members, size_t bytes, int64_t distance)
 {
     Scope::sync();
-    if (Scope::leads())
-        fetch_bits(members.call, GSHMEMI_OP_SWAP, &members.psync[GSHMEMI_SYNC_COUNT], 8, bytes, 0,
-                   state().me);
+    uint64_t word = bytes | (bytes > 0 && distance > -(int64_t)bytes ? has_distance : 0);
+#pragma unroll 1
+    for (int i = Scope::leads() ? 0 : 2; i < 2; i++, word = (uint64_t)distance)
+        fetch_bits(members.call, GSHMEMI_OP_SWAP, &members.psync[GSHMEMI_SYNC_COUNT + i], 8, word,
+                   0, state().me);
     Scope::sync();
 }
 
@@ -121,7 +126,7 @@ GSHMEMI_INLINE void take_stage(Callers callers, Arguments &call, gshmemi_algorit
 {
     using Scope = typename Callers::scope;
     if (call.open().pattern == GSHMEMI_COLLECT && stage == 0)
-        publish_length<Scope>(callers.members(), call.open().bytes);
+        publish_length<Scope>(callers.members(), call.open().bytes, call.open().distance());
     int number = moves_once(algorithm) ? -1 : stage / 2 - (algorithm != GSHMEMI_KNOMIAL);
     int which = number < 0 ? whole_pass : in_first_pass(number, rounds_of(callers.members()));
     /* A call would keep a second copy of an active set's handle, beside the operands. */
@@ -130,7 +135,7 @@ GSHMEMI_INLINE void take_stage(Callers callers, Arguments &call, gshmemi_algorit
     else
         call_to_take_rounds<Scope, true>(callers.handle, which, stage > 0);
     if (call.open().pattern == GSHMEMI_COLLECT && stage > 0)
-        publish_length<Scope>(callers.members(), 0);
+        publish_length<Scope>(callers.members(), 0, 0);
 }
 
 /* These two alternate between waiting for the members and moving data, as abi/schedule.h

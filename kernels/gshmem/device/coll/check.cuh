@@ -76,7 +76,7 @@ GSHMEMI_INLINE void check_collective(const group &members, size_t bytes = 0, int
         check_range(members.call, GSHMEMI_ARG_DEST, dest, dest_bytes);
         check_range(members.call, GSHMEMI_ARG_SOURCE, source, source_bytes);
         check_range(members.call, GSHMEMI_ARG_PSYNC, members.psync,
-                    members.is_team ? 0 : (GSHMEMI_SYNC_COUNT + 1) * sizeof(long));
+                    members.is_team ? 0 : (GSHMEMI_SYNC_COUNT + 2) * sizeof(long));
     }
     compare_calls<Scope>(members, GSHMEMI_PLAIN_FORM(members.call), bytes, root);
 }

@@ -4,7 +4,7 @@
 #define GSHMEM_DEVICE_COLL_COLLECTIVES_CUH
 
 #include <gshmem/device/coll/check.cuh>
-#include <gshmem/device/coll/direct.cuh>
+#include <gshmem/device/coll/collect.cuh>
 #include <gshmem/device/coll/knomial.cuh>
 #include <gshmem/device/coll/ll.cuh>
 #include <gshmem/device/coll/multicast.cuh>
@@ -64,7 +64,7 @@ GSHMEMI_OUTLINE void deliver(Callers callers, Arguments call)
                algorithm != GSHMEMI_DIRECT;
     };
     if (may_relay() && callers.members().me == call.open().root)
-        offer_source(callers, way == GSHMEMI_TWO_SHOT ? call.open().source : nullptr);
+        offer_source(callers, way == GSHMEMI_TWO_SHOT ? heap_offset(call.open().source) : 0);
     run_move(callers, call, algorithm, [&] {
         group members = callers.members();
         operands what = call.open();
@@ -76,49 +76,28 @@ GSHMEMI_OUTLINE void deliver(Callers callers, Arguments call)
     });
 }
 
+template <class Callers, gshmemi_pattern Pattern>
+GSHMEMI_INLINE void run_in_kernel(Callers callers, arguments<Pattern> call)
+{
+    if (gshmemi_has(Pattern, GSHMEMI_MAY_OVERLAP))
+        call.source = settle_source<typename Callers::scope>(callers.members(), call.open());
+    deliver(callers, call);
+}
+
+template <class Callers>
+GSHMEMI_INLINE void run_in_kernel(Callers callers, arguments<GSHMEMI_COLLECT> call)
+{
+    finish_collect(callers, call, concatenate(callers, call));
+}
+
 template <class Scope, gshmemi_pattern Pattern, class Handle>
 GSHMEMI_INLINE int move_blocks(Handle handle, void *dest, const void *source, size_t bytes,
                                int root = no_root)
 {
     arguments<Pattern> call = {(char *)dest, (const char *)source, bytes, root};
     check_operands<Scope>(handle.open(), {Pattern, call.dest, call.source, bytes, root});
-    deliver(callers_of<Scope>(handle), call);
+    run_in_kernel(callers_of<Scope>(handle), call);
     return 0;
-}
-
-/* What the members before this one give to a collect, from their pSyncs. */
-template <class Callers>
-GSHMEMI_INLINE size_t fetch_lower_lengths(Callers callers)
-{
-    using Scope = typename Callers::scope;
-    size_t sum = 0;
-#pragma unroll 1
-    for (int member = Scope::leads() ? callers.members().me : 0; member-- > 0;) {
-        group members = callers.members();
-        sum += fetch_bits(members.call, GSHMEMI_OP_LOAD, &members.psync[GSHMEMI_SYNC_COUNT], 8, 0,
-                          0, members.pe(member));
-    }
-    return Scope::share(sum);
-}
-
-template <class Callers, class Arguments>
-GSHMEMI_OUTLINE void concatenate(Callers callers, Arguments call)
-{
-    using Scope = typename Callers::scope;
-    run_move(callers, call, GSHMEMI_DIRECT, [&] {
-        size_t offset = callers.has_workspace() ? lengths_in_lower_headers(callers)
-                                                : fetch_lower_lengths(callers);
-        operands what = call.open();
-        if (Scope::leads() && what.bytes > 0)
-            check_range(callers.members().call, GSHMEMI_ARG_DEST, what.dest, offset + what.bytes);
-        put_blocks(callers, call, all_blocks, offset);
-    });
-}
-
-template <class Callers>
-GSHMEMI_INLINE void deliver(Callers callers, arguments<GSHMEMI_COLLECT> call)
-{
-    concatenate(callers, call);
 }
 
 template <class Callers, class Arguments>

@@ -1,9 +1,13 @@
 /* The algorithms of groups that span nodes, or have no workspace. They move data along the k-nomial
  * pattern of the barrier's rounds (abi/schedule.h), so a PE has a logarithmic number of partners,
- * and a round's flags say that its data has arrived. The first pass goes from the node outwards,
- * and the second back. Tree broadcast       One pass: whoever has the data passes all of it on.
- *   Scatter-allgather    The first pass hands out the root's slices, and the second gathers them.
- *   K-nomial allreduce   The first pass is a reduce-scatter, and the second the same allgather.
+ * and a round's flags say that its data has arrived. *Near* rounds stay within a node, and *far*
+ * ones follow a rail. A *move* is the transfer between two waits. The first pass goes from the node
+ * outwards, and the second back.
+ *
+ * - Tree broadcast: one pass, in which whoever has the data passes all of it on.
+ * - Scatter-allgather: the first pass hands out the root's slices, and the second gathers them.
+ * - K-nomial allreduce: the first pass is a reduce-scatter, and the second the same allgather.
+ *
  * The last two send about twice the buffer from each node, spread over its rails. */
 #ifndef GSHMEM_DEVICE_COLL_KNOMIAL_CUH
 #define GSHMEM_DEVICE_COLL_KNOMIAL_CUH

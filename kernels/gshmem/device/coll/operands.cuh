@@ -37,6 +37,8 @@ struct operands {
         return dest + (joins() ? (unsigned)sender * bytes : 0);
     }
 
+    GSHMEMI_INLINE int64_t distance() const { return (intptr_t)source - (intptr_t)dest; }
+
     GSHMEMI_INLINE int receivers(const group &members) const
     {
         return to_root() ? 1 : from_root() && members.me != root ? 0 : members.size;

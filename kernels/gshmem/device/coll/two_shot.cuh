@@ -1,10 +1,10 @@
 /* Two-shot: a reduce-scatter, then an allgather, with no barrier between them.
  *   1. Barrier: every source is ready.
- *   2. Member i loads slice i of every source, and combines the terms in rank order.
+ *   2. Member i loads slice i of every source, and combines the terms in the members' order.
  *   3. It stores the result into every dest.
  *   4. Barrier: every dest is complete.
- * It costs two hops, one read and two fences, and each member reads and writes bytes * (n - 1) / n
- * remotely. In place is safe, since only member i touches slice i.
+ * It costs two barriers and one round trip for the loads. Each member reads and writes bytes * (n -
+ * 1) / n remotely. In place is safe, since only member i touches slice i.
  *
  * A scan stores each partial result on its way. A reduce-scatter keeps its result. A broadcast has
  * one term, and its root has no slice, so that each byte leaves the root once. */
@@ -50,20 +50,6 @@ GSHMEMI_OUTLINE void copy_tile(char *to, const char *from, unsigned bytes)
     GSHMEMI_KEEP_LIMIT(copy_tile<Crew>);
     copy<Crew>(to, from, bytes);
     Crew::sync();
-}
-
-/* Before the headers, by the root. The others fetch from the source that it names, so theirs need
- * not be the same. With NULL they do nothing. */
-template <class Callers>
-GSHMEMI_INLINE void offer_source(Callers callers, const char *source)
-{
-    Callers::scope::sync();
-    group members = callers.members();
-    workspace space = callers.space();
-    if (callers.part() == 0)
-        tell_members<typename Callers::scope>(members,
-                                              &space.cell(members.me)->sources[space.epoch % 2],
-                                              source ? heap_offset(source) : 0);
 }
 
 /* What a member other than the root does of a broadcast. A crew fetches a tile into this member's

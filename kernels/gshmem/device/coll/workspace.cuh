@@ -61,6 +61,18 @@ GSHMEMI_INLINE void tell_members(const group &members, uint64_t *word, uint64_t 
         store_relaxed(mapped_view(word, members.pe(members.after_me(ahead))), value, 8);
 }
 
+/* Before the headers: tells the other members where this PE's source is, as gshmemi_cell says. */
+template <class Callers>
+GSHMEMI_INLINE void offer_source(Callers callers, uint64_t where)
+{
+    Callers::scope::sync();
+    group members = callers.members();
+    workspace space = callers.space();
+    if (callers.part() == 0)
+        tell_members<typename Callers::scope>(
+            members, &space.cell(members.me)->sources[space.epoch % 2], where);
+}
+
 /* Except under LL, whoever has the header may read this PE's source and write its dest. */
 template <bool IsLl, class Callers>
 GSHMEMI_INLINE void send_headers(Callers callers, size_t bytes)
@@ -117,18 +129,6 @@ template <bool IsLl, class Callers>
 GSHMEMI_INLINE void await_headers(Callers callers, size_t bytes)
 {
     await_headers<IsLl>(callers, bytes, [] { return false; });
-}
-
-/* What the members before this one give to a collect. */
-template <class Callers>
-GSHMEMI_INLINE size_t lengths_in_lower_headers(Callers callers)
-{
-    workspace space = callers.space();
-    size_t sum = 0;
-#pragma unroll 1
-    for (int member = callers.members().me; member-- > 0;)
-        sum += length_in(*space.header(member));
-    return sum;
 }
 
 /* Says that the callers' part is done. With `drains`, some of it may have gone through the host. */
