@@ -36,7 +36,8 @@ file(GLOB abi_headers CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}/include"
   "${PROJECT_SOURCE_DIR}/include/gshmem/abi/*")
 foreach(header IN LISTS device_headers abi_headers ITEMS gshmem.h gshmem/common.h gshmem/version.h
     gshmem/cuda_api.h gshmem/gshmem_api.h gshmem/gshmem_device_api.h
-    gshmem/gshmem_host_pass_api.h gshmem/nvshmem_api.h gshmem/with_mpi.h)
+    gshmem/gshmem_host_pass_api.h gshmem/nvshmem_api.h gshmem/with_mpi.h gshmem/hide_macros.h
+    gshmem/hide_macros.cuh gshmem/restore_macros.h gshmem/restore_macros.cuh)
   get_filename_component(folder "/gshmem/compat/${header}" DIRECTORY)
   file(RELATIVE_PATH original "${folder}" "/${header}")
   file(CONFIGURE OUTPUT "${staged}/compat/${header}" CONTENT "#include \"${original}\"\n")

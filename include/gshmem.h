@@ -13,6 +13,12 @@
 #ifndef GSHMEM_H
 #define GSHMEM_H
 
+/* Each entry header sets the program's warning options and macros aside, until its end. */
+#ifndef GSHMEM_HEADER_WARNINGS
+#pragma GCC system_header
+#endif
+#include <gshmem/hide_macros.h>
+
 #include <gshmem/common.h>
 
 /* Under --default-stream per-thread, stream 0 means cudaStreamPerThread. */
@@ -28,5 +34,7 @@ static inline struct CUstream_st *gshmemi_per_thread(struct CUstream_st *stream)
 #else
 #include <gshmem/gshmem_api.h>
 #endif
+
+#include <gshmem/restore_macros.h>
 
 #endif

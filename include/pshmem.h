@@ -3,8 +3,15 @@
 #ifndef GSHMEM_PSHMEM_H
 #define GSHMEM_PSHMEM_H
 
+#ifndef GSHMEM_HEADER_WARNINGS
+#pragma GCC system_header
+#endif
+#include <gshmem/hide_macros.h>
+
 #include <shmem.h>
 
 #include <gshmem/pshmem_api.h>
+
+#include <gshmem/restore_macros.h>
 
 #endif

@@ -4,6 +4,11 @@
 #ifndef GSHMEM_SHMEM_H
 #define GSHMEM_SHMEM_H
 
+#ifndef GSHMEM_HEADER_WARNINGS
+#pragma GCC system_header
+#endif
+#include <gshmem/hide_macros.h>
+
 #include <gshmem/common.h>
 
 typedef gshmem_team_t shmem_team_t;
@@ -79,5 +84,7 @@ typedef gshmem_ctx_session_config_t shmem_ctx_session_config_t;
 
 /* The routines, with their C11 generic forms and C++ overloads. */
 #include <gshmem/shmem_api.h>
+
+#include <gshmem/restore_macros.h>
 
 #endif

@@ -86,7 +86,7 @@ def main() -> int:
     }
     # For files that custom commands or tests compile.
     usual = [f"-I{ROOT / folder}" for folder in ("include", "kernels", "src", "tests/harness")]
-    usual += [f"-I{build}/include", "-D_GNU_SOURCE="]
+    usual += [f"-I{build}/include", "-D_GNU_SOURCE=", "-DGSHMEM_HEADER_WARNINGS"]
 
     with tempfile.TemporaryDirectory() as shims, ThreadPoolExecutor(jobs) as pool:
         for_cuda = cuda_flags(build, Path(shims))

@@ -18,7 +18,8 @@ add_custom_command(OUTPUT api.stamp
   DEPENDS ${tables} api/types.ini api/compat.py api/cuda_headers.py api/generate.py api/headers.py
     api/name_lists.py api/routine_numbers.py api/routine_numbers.txt api/routines.py
   COMMENT "Generating the API" VERBATIM)
-add_custom_target(gshmem_api DEPENDS api.stamp)
+include(../cmake/HiddenMacros.cmake)
+add_custom_target(gshmem_api DEPENDS api.stamp hidden_macros.stamp)
 
 # A new collective's folder joins by itself.
 file(GLOB_RECURSE coll_sources CONFIGURE_DEPENDS coll/*.c)
@@ -77,6 +78,10 @@ target_link_options(gshmem PRIVATE "LINKER:--version-script=${exports}" "LINKER:
 # A traced routine calls itself, which a profiler that interposes its name must not see.
 target_link_options(gshmem PRIVATE "LINKER:-Bsymbolic-functions")
 gshmem_tune(gshmem)
+if(PROJECT_IS_TOP_LEVEL)
+  # For other projects the public headers are system headers, which give no warnings.
+  target_compile_definitions(gshmem PUBLIC $<BUILD_INTERFACE:GSHMEM_HEADER_WARNINGS>)
+endif()
 # Fused multiply-adds would make a complex product depend on the CPU.
 set_source_files_properties(coll/arithmetic/combine.c PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 

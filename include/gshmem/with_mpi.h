@@ -5,6 +5,11 @@
 #include <mpi.h>
 #include <stdio.h>
 
+#ifndef GSHMEM_HEADER_WARNINGS
+#pragma GCC system_header
+#endif
+#include <gshmem/hide_macros.h>
+
 #include <gshmem.h>
 
 static inline int gshmemi_mpi_allgather(const void *mine, void *all, size_t bytes, void *comm)
@@ -37,5 +42,7 @@ static inline int gshmem_init_with_mpi_comm(MPI_Comm comm)
     int rank = 0, size = 0, status = gshmemi_mpi_ranks(__func__, comm, &rank, &size);
     return status ? status : gshmem_init_with_allgather(rank, size, gshmemi_mpi_allgather, &comm);
 }
+
+#include <gshmem/restore_macros.h>
 
 #endif

@@ -16,6 +16,7 @@ import tarfile
 from pathlib import Path
 
 from cuda_headers import device_pass_header, host_pass_header
+from hidden_macros import hiding_headers
 from routine_numbers import RoutineNumbers
 from routines import FOLDER, read_routines
 
@@ -40,7 +41,7 @@ def headers_for(program: Path) -> dict[str, str]:
     headers["gshmem/gshmem_device_api.h"] = "\n".join([*device_pass_header(used, numbers), ""])
     headers["gshmem/gshmem_host_pass_api.h"] = "\n".join([*host_pass_header(used, numbers), ""])
     headers["gshmem/version.h"] = '#define GSHMEM_RELEASE "oldest"\n'
-    return headers
+    return headers | dict.fromkeys(hiding_headers([], []), "")  # PROGRAM has no macros to hide
 
 
 def main() -> None:

@@ -147,7 +147,7 @@ def _exports(routines: list[Routine]) -> Iterator[str]:
     yield "local:\n    *;\n};"
 
 
-def _write(path: Path, lines: Iterable[str]) -> None:
+def write(path: Path, lines: Iterable[str]) -> None:
     """Leaves an unchanged file alone, so that one table's change rebuilds little."""
     text = "\n".join([NOTICE, *lines, ""])
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -162,15 +162,15 @@ def main() -> None:
     routines = read_routines()
     numbers = RoutineNumbers(routines)
     for prefix in ("shmem", "pshmem", "gshmem"):
-        _write(build / f"include/gshmem/{prefix}_api.h", host_header(routines, prefix))
-    _write(build / "include/gshmem/gshmem_device_api.h", device_pass_header(routines, numbers))
-    _write(build / "include/gshmem/gshmem_host_pass_api.h", host_pass_header(routines, numbers))
-    _write(build / "include/gshmem/nvshmem_api.h", nvshmem_header(routines))
+        write(build / f"include/gshmem/{prefix}_api.h", host_header(routines, prefix))
+    write(build / "include/gshmem/gshmem_device_api.h", device_pass_header(routines, numbers))
+    write(build / "include/gshmem/gshmem_host_pass_api.h", host_pass_header(routines, numbers))
+    write(build / "include/gshmem/nvshmem_api.h", nvshmem_header(routines))
     for table in TABLES:
         own = [routine for routine in routines if routine.table == table]
-        _write(build / f"src/api/{table}.c", _functions(own, numbers))
-    _write(build / "src/api/device_call_names.c", _call_names(numbers))
-    _write(build / "src/exports.map", _exports(routines))
+        write(build / f"src/api/{table}.c", _functions(own, numbers))
+    write(build / "src/api/device_call_names.c", _call_names(numbers))
+    write(build / "src/exports.map", _exports(routines))
 
 
 if __name__ == "__main__":

@@ -36,9 +36,10 @@ TEST(a_module_from_nvrtc_calls_gshmem)
     CHECK(driver != nullptr);
     std::ifstream file(PART_SOURCE);
     std::string source(std::istreambuf_iterator<char>(file), {});
+    const std::string macros = "#define T 4\n#define nelems 4\n"; /* words of the headers */
     CUmodule module, unrelated;
     CUfunction kernel;
-    CHECK_EQ(DRIVER(cuModuleLoadData)(&module, compile(source).c_str()), 0);
+    CHECK_EQ(DRIVER(cuModuleLoadData)(&module, compile(macros + source).c_str()), 0);
     CHECK_EQ(DRIVER(cuModuleLoadData)(&unrelated, compile("__global__ void idle() {}").c_str()), 0);
     CHECK_EQ(gshmem_module_init(nullptr), GSHMEM_ERR_INVALID);
     CHECK_EQ(gshmem_module_init(unrelated), GSHMEM_ERR_INVALID);

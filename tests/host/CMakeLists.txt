@@ -115,7 +115,7 @@ function(header_test compiler language standard)
   set(folders "$<TARGET_PROPERTY:gshmem::gshmem,INTERFACE_INCLUDE_DIRECTORIES>")
   add_test(NAME host.headers.${standard} COMMAND_EXPAND_LISTS
     COMMAND "${compiler}" -x ${language} -std=${standard} -Wall -Wextra -pedantic -Wundef -Werror
-      "-I$<JOIN:$<FILTER:${folders},INCLUDE,.>,;-I>" -fsyntax-only "${CMAKE_CURRENT_SOURCE_DIR}/headers.c")
+      -DGSHMEM_HEADER_WARNINGS "-I$<JOIN:$<FILTER:${folders},INCLUDE,.>,;-I>" -fsyntax-only "${CMAKE_CURRENT_SOURCE_DIR}/headers.c")
   set_tests_properties(host.headers.${standard} PROPERTIES LABELS host)
 endfunction()
 

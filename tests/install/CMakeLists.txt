@@ -17,7 +17,7 @@ add_install_test(install_and_move FIXTURES_SETUP installed RESOURCE_LOCK manifes
 add_install_test(package RESOURCE_LOCK manifest)
 add_install_test(fetch_content COST 100)
 add_install_test(build_tree_wrapper)
-foreach(name IN ITEMS self_contained exports wrappers wrapper_options autoconf pkg_config
-    find_package plain_nvcc cuda_wrapper)
+foreach(name IN ITEMS self_contained exports wrappers wrapper_with_mpi wrapper_options autoconf
+    pkg_config find_package plain_nvcc cuda_wrapper)
   add_install_test(${name} FIXTURES_REQUIRED installed)
 endforeach()

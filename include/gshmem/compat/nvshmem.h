@@ -7,6 +7,7 @@
 /* NVSHMEM's programs count on its header to bring these. */
 #ifndef __CUDACC_RTC__
 #include <assert.h>
+#include <dlfcn.h>
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
@@ -22,6 +23,11 @@
 #endif
 #endif
 #endif
+
+#ifndef GSHMEM_HEADER_WARNINGS
+#pragma GCC system_header
+#endif
+#include <gshmem/hide_macros.h>
 
 #include <gshmem.h>
 #include <gshmem/nvshmem_api.h>
@@ -70,5 +76,7 @@ GSHMEMI_NV_ANYWHERE void nvshmemx_signal_op(uint64_t *sig_addr, uint64_t signal,
 
 #define nvshmemx_signal_op_on_stream(...)                                                          \
     gshmemi_nv_require(gshmem_putmem_signal_on_stream(NULL, NULL, 0, __VA_ARGS__))
+
+#include <gshmem/restore_macros.h>
 
 #endif

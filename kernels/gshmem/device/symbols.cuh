@@ -18,6 +18,10 @@
 #elif defined(__CUDACC_RTC__) || defined(GSHMEMI_LIBRARY)
 #define GSHMEMI_NAMED __constant__
 #define GSHMEMI_LINKING 0
+#elif defined(__clang__) && defined(__CUDA__)
+/* With `used`, clang would not notice that the host writes the state, and read it as all zeros. */
+#define GSHMEMI_NAMED static __constant__
+#define GSHMEMI_LINKING 0
 #else
 #define GSHMEMI_NAMED static __attribute__((used)) __constant__
 #define GSHMEMI_LINKING 0
