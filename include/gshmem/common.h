@@ -56,29 +56,28 @@ typedef unsigned long uintptr_t;
 #define GSHMEM_ALLTOALLS_SYNC_SIZE GSHMEM_SYNC_SIZE
 #define GSHMEM_REDUCE_MIN_WRKDATA_SIZE 16
 
-/* Handles are indices dressed as pointers: they mean the same on the host and in kernels.
- * These macros expand in the program's own code, so they must suit its warning options. */
-#if defined(__cplusplus) && __cplusplus >= 201103L
-#define GSHMEMI_HANDLE(type, index) (reinterpret_cast<type>(index))
-#define GSHMEMI_NO_HANDLE(type) (static_cast<type>(nullptr))
-#else
-#define GSHMEMI_HANDLE(type, index) ((type)index)
-#define GSHMEMI_NO_HANDLE(type) ((type)0)
-#endif
-
+/* Handles are indices dressed as pointers: they mean the same on the host and in kernels. */
 typedef struct gshmem_team_handle *gshmem_team_t;
-#define GSHMEM_TEAM_INVALID GSHMEMI_NO_HANDLE(gshmem_team_t)
-#define GSHMEM_TEAM_WORLD GSHMEMI_HANDLE(gshmem_team_t, 1)
-#define GSHMEM_TEAM_SHARED GSHMEMI_HANDLE(gshmem_team_t, 2)
+typedef struct gshmem_ctx_handle *gshmem_ctx_t;
+#if defined(__cplusplus) && __cplusplus >= 201103L /* for programs that forbid C's casts */
+#define GSHMEM_TEAM_INVALID (static_cast<gshmem_team_t>(nullptr))
+#define GSHMEM_TEAM_WORLD (reinterpret_cast<gshmem_team_t>(1))
+#define GSHMEM_TEAM_SHARED (reinterpret_cast<gshmem_team_t>(2))
+#define GSHMEM_CTX_INVALID (static_cast<gshmem_ctx_t>(nullptr))
+#define GSHMEM_CTX_DEFAULT (reinterpret_cast<gshmem_ctx_t>(1))
+#else
+#define GSHMEM_TEAM_INVALID ((gshmem_team_t)0)
+#define GSHMEM_TEAM_WORLD ((gshmem_team_t)1)
+#define GSHMEM_TEAM_SHARED ((gshmem_team_t)2)
+#define GSHMEM_CTX_INVALID ((gshmem_ctx_t)0)
+#define GSHMEM_CTX_DEFAULT ((gshmem_ctx_t)1)
+#endif
 
 typedef struct {
     int num_contexts;
 } gshmem_team_config_t;
 #define GSHMEM_TEAM_NUM_CONTEXTS 1L
 
-typedef struct gshmem_ctx_handle *gshmem_ctx_t;
-#define GSHMEM_CTX_INVALID GSHMEMI_NO_HANDLE(gshmem_ctx_t)
-#define GSHMEM_CTX_DEFAULT GSHMEMI_HANDLE(gshmem_ctx_t, 1)
 #define GSHMEM_CTX_SERIALIZED 1L
 #define GSHMEM_CTX_PRIVATE 2L
 #define GSHMEM_CTX_NOSTORE 4L

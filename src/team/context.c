@@ -105,11 +105,14 @@ int gsh_ctx_quiet_on_stream(struct gsh_stream_call call, gshmem_ctx_t ctx)
 int gsh_ctx_create(const char *call, bool explain, gshmem_team_t team, long options,
                    gshmem_ctx_t *ctx)
 {
-    gsh_error_require(gsh_check_local(call, "ctx", ctx));
+    int status = gsh_team_mistake(explain, gsh_check_local(call, "ctx", ctx));
+    if (status != 0)
+        return status;
     *ctx = GSHMEM_CTX_INVALID;
-    const struct gsh_group *group = gsh_team_group(call, team);
-    if (!group)
-        return gsh_team_refuse(explain, GSHMEM_ERR_INVALID, call, "the team is invalid");
+    struct gsh_group *group;
+    status = gsh_team_find(call, explain, team, &group);
+    if (status != 0)
+        return status;
     if (options & ~(GSHMEM_CTX_SERIALIZED | GSHMEM_CTX_PRIVATE | GSHMEM_CTX_NOSTORE))
         return gsh_team_refuse(explain, GSHMEM_ERR_INVALID, call, "the options %#lx are unknown",
                                options);
@@ -148,10 +151,14 @@ void gsh_ctx_destroy(const char *call, gshmem_ctx_t ctx)
 
 int gsh_ctx_get_team(const char *call, bool explain, gshmem_ctx_t ctx, gshmem_team_t *team)
 {
-    gsh_error_require(gsh_check_local(call, "team", team));
-    *team =
-        gsh_ctx_check(call, ctx) ? gsh_teams.all[GSH_TEAM_INDEX(ctx)].handle : GSHMEM_TEAM_INVALID;
-    return *team ? 0 : gsh_team_refuse(explain, GSHMEM_ERR_INVALID, call, "the context is invalid");
+    int status = gsh_team_mistake(explain, gsh_check_local(call, "team", team));
+    if (status != 0)
+        return status;
+    status = gsh_team_mistake(explain, check_handle(call, ctx));
+    *team = status == 0 && ctx ? gsh_teams.all[GSH_TEAM_INDEX(ctx)].handle : GSHMEM_TEAM_INVALID;
+    if (status == 0 && !ctx)
+        return gsh_team_refuse(explain, GSHMEM_ERR_INVALID, call, "the context is invalid");
+    return status;
 }
 
 void gsh_ctx_pe_quiet(const char *call, gshmem_ctx_t ctx, const int *pes, size_t count)

@@ -48,40 +48,53 @@ static int split(const char *call, struct gsh_group *parent, bool explain, int s
     return 0;
 }
 
-static bool is_sound(const char *call, struct gsh_new_team team)
+static bool is_sound(const char *call, bool explain, struct gsh_new_team team)
 {
-    gsh_error_require(gsh_check_local(call, "the pointer for the new team", team.result));
+    if (!explain)
+        gsh_error_require(gsh_check_local(call, "the pointer for the new team", team.result));
+    if (!team.result)
+        return false;
     *team.result = GSHMEM_TEAM_INVALID;
     return team.mask == 0 ||
            (team.mask == GSHMEM_TEAM_NUM_CONTEXTS && team.config && team.config->num_contexts >= 0);
 }
 
-/* Compares the members' arguments. Configurations may differ, so all must learn of a bad one. */
-static int begin_split(const char *call, struct gsh_group *parent, bool explain, bool sound,
-                       const int shape[3])
+/* Finds the parent, and compares the members' arguments. Pointers and configurations may differ, so
+ * all must learn of a bad one. */
+static int begin_split(const char *call, bool explain, gshmem_team_t handle, bool sound,
+                       const int shape[3], struct gsh_group **parent)
 {
+    int status = gsh_team_find(call, explain, handle, parent);
+    if (status == 0)
+        status = gsh_team_mistake(explain, gsh_group_claim(*parent, call));
+    if (status != 0)
+        return status;
+    gsh_group_release(*parent); /* it is idle; each agreement claims it again */
+
     struct gsh_minmax answers[] = {gsh_minmax_of((uint32_t)shape[0]),
                                    gsh_minmax_of((uint32_t)shape[1]),
                                    gsh_minmax_of((uint32_t)shape[2]), gsh_minmax_of(sound)};
-    gsh_group_minmax(call, parent, GSH_ABOUT_TEAMS, answers, GSH_COUNT_OF(answers));
-    for (int i = 0; i < 3; i++)
-        if (answers[i].least != answers[i].greatest)
-            gsh_error_fatal(call, "the PEs ask for different teams: one passes %d, another %d",
-                            (int)answers[i].least, (int)answers[i].greatest);
+    gsh_group_minmax(call, *parent, GSH_ABOUT_TEAMS, answers, GSH_COUNT_OF(answers));
+    for (int i = 0; i < 3; i++) {
+        if (answers[i].least == answers[i].greatest)
+            continue;
+        gsh_error_warn(call, "the PEs ask for different teams: one passes %d, another %d",
+                       (int)answers[i].least, (int)answers[i].greatest);
+        return gsh_team_mistake(explain, GSHMEM_ERR_INVALID);
+    }
     if (!answers[3].least)
         return gsh_team_refuse(explain, GSHMEM_ERR_INVALID, call,
-                               "a PE's config is NULL or negative, or its mask is unknown");
+                               "a PE's pointer for the new team is NULL, its config is NULL or "
+                               "negative, or its mask is unknown");
     return 0;
 }
 
 int gsh_team_split_strided(const char *call, bool explain, gshmem_team_t handle, int start,
                            int stride, int size, struct gsh_new_team team)
 {
-    bool sound = is_sound(call, team);
-    struct gsh_group *parent = gsh_team_group(call, handle);
-    if (!parent)
-        return gsh_team_refuse(explain, GSHMEM_ERR_INVALID, call, "the parent team is invalid");
-    int status = begin_split(call, parent, explain, sound, (int[]){start, stride, size});
+    struct gsh_group *parent;
+    int status = begin_split(call, explain, handle, is_sound(call, explain, team),
+                             (int[]){start, stride, size}, &parent);
     if (status != 0)
         return status;
     int64_t last = start + ((int64_t)size - 1) * stride;
@@ -96,11 +109,10 @@ int gsh_team_split_strided(const char *call, bool explain, gshmem_team_t handle,
 int gsh_team_split_2d(const char *call, bool explain, gshmem_team_t handle, int xrange,
                       struct gsh_new_team x, struct gsh_new_team y)
 {
-    bool x_sound = is_sound(call, x), y_sound = is_sound(call, y);
-    struct gsh_group *parent = gsh_team_group(call, handle);
-    if (!parent)
-        return gsh_team_refuse(explain, GSHMEM_ERR_INVALID, call, "the parent team is invalid");
-    int status = begin_split(call, parent, explain, x_sound && y_sound, (int[]){xrange, 0, 0});
+    struct gsh_group *parent;
+    bool x_sound = is_sound(call, explain, x), y_sound = is_sound(call, explain, y);
+    int status =
+        begin_split(call, explain, handle, x_sound && y_sound, (int[]){xrange, 0, 0}, &parent);
     if (status != 0)
         return status;
     if (xrange < 1)

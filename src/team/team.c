@@ -83,6 +83,17 @@ struct gsh_group *gsh_team_group(const char *call, gshmem_team_t handle)
     return group;
 }
 
+int gsh_team_find(const char *call, bool explain, gshmem_team_t handle, struct gsh_group **group)
+{
+    int status = gsh_team_mistake(explain, gsh_check_initialized(call));
+    if (status != 0)
+        return status;
+    if (!handle)
+        return gsh_team_refuse(explain, GSHMEM_ERR_INVALID, call, "the team is invalid");
+    *group = gsh_team_for(call, handle);
+    return gsh_team_mistake(explain, *group == &gsh_no_group ? GSHMEM_ERR_INVALID : 0);
+}
+
 int gsh_team_my_pe(const char *call, gshmem_team_t handle)
 {
     const struct gsh_group *group = gsh_team_group(call, handle);
@@ -106,8 +117,10 @@ int gsh_team_translate(const char *call, gshmem_team_t from, int pe, gshmem_team
 int gsh_team_get_config(const char *call, bool explain, gshmem_team_t handle, long mask,
                         gshmem_team_config_t *config)
 {
-    if (!gsh_team_group(call, handle))
-        return gsh_team_refuse(explain, GSHMEM_ERR_INVALID, call, "the team is invalid");
+    struct gsh_group *group;
+    int status = gsh_team_find(call, explain, handle, &group);
+    if (status != 0)
+        return status;
     if (mask & ~GSHMEM_TEAM_NUM_CONTEXTS)
         return gsh_team_refuse(explain, GSHMEM_ERR_INVALID, call, "the mask %#lx is unknown", mask);
     if (mask && !config)

@@ -55,7 +55,12 @@ GSH_INLINE struct gsh_group *gsh_team_for(const char *call, gshmem_team_t handle
 /* The same, but the invalid team gives NULL, and any other bad handle ends the job. */
 struct gsh_group *gsh_team_group(const char *call, gshmem_team_t handle);
 
-/* The standard's routines. With `explain`, one that returns a failure also prints why. */
+/* For routines that return a status: 0 and the group, or what gsh_team_refuse or gsh_team_mistake
+ * gives. */
+int gsh_team_find(const char *call, bool explain, gshmem_team_t handle, struct gsh_group **group);
+
+/* The standard's routines. `explain` is for their gshmem_ names, which print and return every
+ * failure. */
 int gsh_team_my_pe(const char *call, gshmem_team_t handle);
 int gsh_team_n_pes(const char *call, gshmem_team_t handle);
 int gsh_team_translate(const char *call, gshmem_team_t from, int pe, gshmem_team_t to);
@@ -65,5 +70,8 @@ int gsh_team_get_config(const char *call, bool explain, gshmem_team_t handle, lo
 /* For failures that the standard defines: shmem_ calls return them silently. */
 #define gsh_team_refuse(explain, status, call, ...)                                                \
     ((explain) ? gsh_error(status, call, __VA_ARGS__) : (status))
+
+/* For the status of a check that has printed any other mistake: shmem_ calls end the job. */
+#define gsh_team_mistake(explain, status) ((explain) ? (status) : gsh_error_require(status))
 
 #endif

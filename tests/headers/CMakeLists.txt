@@ -8,8 +8,10 @@ set(strict -Wall -Wextra -Werror -Wcast-align -Wcast-qual -Wconversion -Wdouble-
   -Wfloat-equal -Wmissing-declarations -Wshadow -Wsign-conversion -Wundef)
 # nvcc's own generated code fails these.
 set(stricter ${strict} -pedantic -Wredundant-decls -Wunused-macros)
-set(strict_cxx ${stricter} -Weffc++ -Wold-style-cast -Wzero-as-null-pointer-constant
-  $<$<CXX_COMPILER_ID:GNU>:-Wuseless-cast>)
+set(strict_cxx ${stricter} -Weffc++ -Wold-style-cast -Wzero-as-null-pointer-constant)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  list(APPEND strict_cxx -Wuseless-cast)
+endif()
 
 function(hostile_test name suffix compiler)
   if(NOT compiler)

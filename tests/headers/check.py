@@ -1,8 +1,8 @@
 """Compiles the entry headers in a hostile program: check.py SUFFIX COMPILER [OPTIONS]
 
-Before it includes them, the program defines as a macro every ordinary word that they bring in. After
-them it checks that its macros are intact, and uses each public constant and program.h. The options
-add the strict warnings.
+Before it includes them, the program defines as a macro every ordinary word that they bring in.
+After them it checks that its macros are intact, and uses each public constant and program.h. The
+options add the strict warnings.
 """
 
 import re
@@ -12,14 +12,14 @@ import tempfile
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-KEYWORDS = """alignas alignof and asm auto bool break case catch char class const const_cast constexpr
-continue decltype default defined delete do double else enum explicit extern false float for friend
-goto if inline int long mutable namespace new noexcept not nullptr operator or private protected
-public register reinterpret_cast return short signed sizeof static static_assert static_cast struct
-switch template this throw true try typedef typename union unsigned using virtual void volatile while
-xor deprecated nodiscard noreturn"""
+KEYWORDS = """alignas alignof and asm auto bool break case catch char class const const_cast
+constexpr continue decltype default defined delete do double else enum explicit extern false float
+for friend goto if inline int long mutable namespace new noexcept not nullptr operator or private
+protected public register reinterpret_cast return short signed sizeof static static_assert
+static_cast struct switch template this throw true try typedef typename union unsigned using
+virtual void volatile while xor deprecated nodiscard noreturn"""
 # What belongs to the compiler, the C library's types, gshmem, CUDA and MPI.
-TAKEN = re.compile(r"_.*|.*_t|(?i:(g|p|nv)?shmem.*)|cuda[A-Z_].*|CU.*|cu[A-Z].*|MPI_.*")
+TAKEN = re.compile(r"_.*|.*_t|(?i:(g|p|nv)?shmem.*)|cuda[A-Z_].*|CU.*|cu[A-Z].*|MPI_.*|ompi_.*")
 # nvshmem.h promises these, as NVSHMEM's does. They are the program's own business.
 FOREIGN = """
 #include <assert.h>

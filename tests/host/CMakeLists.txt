@@ -44,6 +44,10 @@ host_job(slow_path slow_path NODES 2+1 UCX system conda)
 host_job(gpudirect_is_refused heap PATHS ucx ENV GSHMEM_GPUDIRECT=1 UCX_TLS=tcp EXPECT_STATUS nonzero
   EXPECT_OUTPUT "GSHMEM_GPUDIRECT=1 needs CUDA support in UCX")
 
+host_program(statuses statuses.c)
+host_job(statuses statuses PES 3 EXPECT_OUTPUT "gshmem_team_split_strided: team .* was destroyed"
+  "gshmem_ctx_create: ctx is NULL" "split_2d: the PEs ask for different teams")
+
 host_program(messages messages.c)
 host_job(messages messages PES 1 2 NODES 2+1 EXPECT_OUTPUT "gshmem_send: buffer is NULL"
   "gshmem_recv: this PE expects 8 bytes, but PE . sends 100" "gshmem_recv: no buffer has")
