@@ -21,6 +21,10 @@ add_dependencies(gshmem-bench bench_start_stop)
 add_executable(bench_footprint footprint.c)
 target_link_libraries(bench_footprint PRIVATE gshmem::gshmem)
 
+add_executable(bench_random_updates random_updates.c)
+target_link_libraries(bench_random_updates PRIVATE gshmem::gshmem)
+target_compile_options(bench_random_updates PRIVATE -O2)
+
 add_executable(bench_instructions instructions.c)
 target_link_libraries(bench_instructions PRIVATE gshmem::gshmem)
 target_compile_options(bench_instructions PRIVATE -O2)
@@ -28,7 +32,7 @@ target_compile_options(bench_instructions PRIVATE -O2)
 target_link_options(bench_instructions PRIVATE LINKER:--enable-new-dtags)
 
 foreach(target IN ITEMS gshmem_bench_empty gshmem-bench bench_start_stop bench_footprint
-    bench_instructions)
+    bench_random_updates bench_instructions)
   gshmem_warnings(${target})
 endforeach()
 install(TARGETS gshmem-bench)
@@ -43,6 +47,8 @@ gshmem_add_job_test(NAME bench.host.bad_size TARGET gshmem-bench LAUNCHERS none 
   EXPECT_STATUS 2 EXPECT_OUTPUT "--sizes needs multiples of 8")
 gshmem_add_job_test(NAME bench.footprint TARGET bench_footprint NODES 2+2
   EXPECT_OUTPUT "^4 PEs, all connected: .* descriptors")
+gshmem_add_job_test(NAME bench.random_updates TARGET bench_random_updates ARGS 2
+  EXPECT_OUTPUT "^heap .* of malloc" "^global .* of malloc")
 # It fails unless every sample of a call has the same count.
 add_test(NAME bench.instructions COMMAND Python3::Interpreter -B
   "${CMAKE_CURRENT_SOURCE_DIR}/instructions.py" --build "${PROJECT_BINARY_DIR}"

@@ -28,13 +28,14 @@ list(FILTER coll_sources EXCLUDE REGEX "/ucc/module.c$")
 add_library(gshmem SHARED
   ${api_sources}
   # base
-  base/copy.c base/cpu.c base/error.c base/module.c base/rows.c base/settings.c base/stats.c
+  base/copy.c base/cpu.c base/descriptors.c base/error.c base/module.c base/rows.c base/settings.c base/stats.c
   base/thread.c base/trace.c base/wait.c
   # bootstrap
   bootstrap/bootstrap.c bootstrap/id_address.c bootstrap/id_client.c bootstrap/id_job.c
   bootstrap/id_server.c bootstrap/id_wire.c bootstrap/pmix.c bootstrap/watchdog.c
   # heap
-  heap/allocator.c heap/blocks.c heap/checks.c heap/globals.c heap/globals_fork.c heap/globals_share.c
+  heap/allocator.c heap/blocks.c heap/checks.c heap/executable.c heap/fingerprint.c
+  heap/globals.c heap/globals_file.c heap/globals_move.c heap/globals_segments.c heap/huge_pages.c
   heap/gpu_segment.c heap/host_segments.c heap/memory_limits.c heap/multicast.c heap/node.c
   heap/node_socket.c heap/segments.c
   # gpu

@@ -15,6 +15,8 @@ struct gsh_settings gsh_settings;
 
 enum { NAME_BYTES = 64, VALUE_BYTES = 512 };
 
+#define OPEN_MPI_SIZE "SHMEM_SYMMETRIC_HEAP_SIZE"
+
 /* Parsers take trimmed text that lasts, or NULL when unset. They return NULL, or what they accept.
  */
 
@@ -178,7 +180,7 @@ static const char *look_up(const struct setting *setting, char name[NAME_BYTES])
     if (!getenv(name) && strncmp(name, "SHMEM_", 6) == 0)
         snprintf(name, NAME_BYTES, "SMA_%s", setting->variable + 6);
     if (!getenv(name) && setting->value == &gsh_settings.symmetric_size)
-        snprintf(name, NAME_BYTES, "SHMEM_SYMMETRIC_HEAP_SIZE"); /* Open MPI's name */
+        snprintf(name, NAME_BYTES, OPEN_MPI_SIZE);
     return getenv(name);
 }
 
@@ -212,6 +214,19 @@ int gsh_settings_read(const char *call)
     }
     gsh_error_debugs = gsh_settings.debug;
     return 0;
+}
+
+void gsh_settings_read_early(void *field)
+{
+    const struct setting *setting = table;
+    while (setting->value != field)
+        setting++;
+    char name[NAME_BYTES];
+    const char *given = look_up(setting, name);
+    char *text = given ? trimmed_copy(given) : NULL;
+    if (!text || setting->parse(text, field) != NULL)
+        setting->parse(setting->fallback, field);
+    free(text);
 }
 
 /* Spells each value in one way, however it was given. */
@@ -274,20 +289,57 @@ int gsh_settings_compare_job(const char *call, const char *description, int pe)
     return 0;
 }
 
+/* Insertions, deletions, replacements and swaps of neighbours (Damerau-Levenshtein), ignoring the
+ * case of `a`. Both are shorter than NAME_BYTES. */
 static size_t edit_distance(const char *a, size_t a_length, const char *b)
 {
-    size_t b_length = strlen(b), row[NAME_BYTES];
+    size_t b_length = strlen(b), rows[3][NAME_BYTES] = {{0}};
     for (size_t j = 0; j <= b_length; j++)
-        row[j] = j;
+        rows[0][j] = j;
     for (size_t i = 1; i <= a_length; i++) {
-        size_t diagonal = row[0]++;
+        size_t *row = rows[i % 3], *above = rows[(i - 1) % 3], *two_above = rows[(i + 1) % 3];
+        int letter = toupper((unsigned char)a[i - 1]);
+        row[0] = i;
         for (size_t j = 1; j <= b_length; j++) {
-            size_t replaced = diagonal + (toupper((unsigned char)a[i - 1]) != b[j - 1]);
-            diagonal = row[j];
-            row[j] = gsh_min(replaced, gsh_min(row[j], row[j - 1]) + 1);
+            row[j] =
+                gsh_min(above[j - 1] + (letter != b[j - 1]), gsh_min(above[j], row[j - 1]) + 1);
+            if (i > 1 && j > 1 && letter == b[j - 2] &&
+                toupper((unsigned char)a[i - 2]) == b[j - 1])
+                row[j] = gsh_min(row[j], two_above[j - 2] + 1);
         }
     }
-    return row[b_length];
+    return rows[a_length % 3][b_length];
+}
+
+/* A name's first word may be mistyped too. */
+static bool resembles_a_prefix(const char *name, size_t length)
+{
+    return edit_distance(name, length, "GSHMEM") <= 1 ||
+           edit_distance(name, length, "SHMEM") <= 1 || edit_distance(name, length, "SMA") == 0;
+}
+
+static bool is_a_setting(const char *name)
+{
+    for (const struct setting *setting = table; setting < table + GSH_COUNT_OF(table); setting++)
+        if (strcmp(name, setting->variable) == 0 ||
+            (strncmp(name, "SMA_", 4) == 0 && strncmp(setting->variable, "SHMEM_", 6) == 0 &&
+             strcmp(name + 4, setting->variable + 6) == 0))
+            return true;
+    return strcmp(name, OPEN_MPI_SIZE) == 0;
+}
+
+struct suggestion {
+    const struct setting *setting;
+    size_t distance, length; /* of the parts after the prefixes */
+};
+
+static void consider(struct suggestion *best, const char *rest, const char *spelling,
+                     const struct setting *setting)
+{
+    const char *its_rest = strchr(spelling, '_') + 1;
+    size_t distance = edit_distance(rest, strlen(rest), its_rest);
+    if (distance < best->distance)
+        *best = (struct suggestion){setting, distance, strlen(its_rest)};
 }
 
 /* The compiler wrappers and the project's scripts use the prefix too, and sites name paths with it,
@@ -302,23 +354,30 @@ static bool belongs_to_a_script(const char *entry)
     return strchr(entry, '/') != NULL;
 }
 
+/* Every GSHMEM_ name is meant for us. Other libraries have many SHMEM_ names of their own, so one
+ * with any other prefix must be close to a setting. */
 void gsh_settings_warn_of_typos(void)
 {
     for (char **entry = environ; entry && *entry; entry++) {
-        if (strncasecmp(*entry, "GSHMEM_", 7) != 0 || belongs_to_a_script(*entry))
+        char name[NAME_BYTES];
+        snprintf(name, sizeof name, "%.*s", (int)strcspn(*entry, "="), *entry);
+        size_t prefix = strcspn(name, "_");
+        bool ours = strncasecmp(name, "GSHMEM_", 7) == 0;
+        if (!name[prefix] || prefix > 7 || !resembles_a_prefix(name, prefix) ||
+            is_a_setting(name) || (ours && belongs_to_a_script(*entry)))
             continue;
-        size_t length = gsh_min(strcspn(*entry, "="), 100), nearest = SIZE_MAX;
-        const char *meant = "";
-        for (size_t i = 0; i < GSH_COUNT_OF(table); i++) {
-            size_t distance = edit_distance(*entry, length, table[i].variable);
-            if (distance < nearest) {
-                nearest = distance;
-                meant = table[i].variable;
+        struct suggestion best = {.distance = SIZE_MAX};
+        for (const struct setting *setting = table; setting < table + GSH_COUNT_OF(table);
+             setting++) {
+            consider(&best, name + prefix + 1, setting->variable, setting);
+            if (setting->value == &gsh_settings.symmetric_size) {
+                consider(&best, name + prefix + 1, OPEN_MPI_SIZE, setting);
+                consider(&best, name + prefix + 1, "SHMEM_HEAP_SIZE", setting);
             }
         }
-        if (length != strlen(meant) || strncmp(*entry, meant, length) != 0)
-            gsh_error_warn(NULL, "%.*s is not a setting; did you mean %s?", (int)length, *entry,
-                           meant);
+        if (ours || best.distance <= (best.length + 2) / 5)
+            gsh_error_warn(NULL, "%s is not a setting; did you mean %s?", name,
+                           best.setting->variable);
     }
 }
 

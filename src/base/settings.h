@@ -27,13 +27,15 @@ extern GSH_HIDDEN struct gsh_settings {
 
 /* Returns 0, or names a bad value and returns a status. */
 int gsh_settings_read(const char *call);
+/* Reads one field of gsh_settings before init, in silence: a bad value leaves the default. */
+void gsh_settings_read_early(void *field);
 
 /* Returns the job settings as text, to be freed, for another PE to compare with its own. */
 char *gsh_settings_describe_job(void);
 /* Returns 0, or names a setting in which that PE differs and returns a status. */
 int gsh_settings_compare_job(const char *call, const char *description, int pe);
 
-/* Warns of each unknown GSHMEM_ variable, and names the nearest setting. */
+/* Warns of each variable that seems meant as a setting but is none, and names the nearest. */
 void gsh_settings_warn_of_typos(void);
 
 void gsh_settings_print(FILE *out);

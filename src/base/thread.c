@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 
-pthread_t gsh_thread_start(const char *name, void *(*body)(void *), void *argument)
+int gsh_thread_try_start(const char *name, void *(*body)(void *), void *argument, pthread_t *thread)
 {
     sigset_t blocked, saved;
     sigfillset(&blocked);
@@ -13,13 +13,20 @@ pthread_t gsh_thread_start(const char *name, void *(*body)(void *), void *argume
     sigdelset(&blocked, SIGSEGV);
     sigdelset(&blocked, SIGBUS);
     pthread_sigmask(SIG_SETMASK, &blocked, &saved);
-    pthread_t thread;
-    int error = pthread_create(&thread, NULL, body, argument);
+    int error = pthread_create(thread, NULL, body, argument);
     pthread_sigmask(SIG_SETMASK, &saved, NULL);
+    if (error == 0)
+        pthread_setname_np(*thread, name);
+    return error;
+}
+
+pthread_t gsh_thread_start(const char *name, void *(*body)(void *), void *argument)
+{
+    pthread_t thread;
+    int error = gsh_thread_try_start(name, body, argument, &thread);
     if (error != 0)
         gsh_error_fatal(NULL, "cannot start the thread %s: %s; check ulimit -u and ulimit -v", name,
                         strerror(error));
-    pthread_setname_np(thread, name);
     return thread;
 }
 

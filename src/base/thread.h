@@ -8,6 +8,9 @@
 
 /* Starts a thread that takes none of the program's signals, or ends the job. */
 pthread_t gsh_thread_start(const char *name, void *(*body)(void *), void *argument);
+/* For a thread that the job can do without. Returns 0 or an errno. */
+int gsh_thread_try_start(const char *name, void *(*body)(void *), void *argument,
+                         pthread_t *thread);
 
 /* The calling thread's own stack, which is not a fiber's. Empty until gsh_thread_stack_holds. */
 extern GSH_HIDDEN GSH_FAST_TLS struct gsh_stack {

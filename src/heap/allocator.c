@@ -179,6 +179,11 @@ size_t gsh_allocator_holder(const struct gsh_allocator *allocator, size_t offset
     return GSH_NO_OFFSET;
 }
 
+size_t gsh_allocator_top(const struct gsh_allocator *allocator)
+{
+    return allocator->tail->offset;
+}
+
 bool gsh_allocator_resize(struct gsh_allocator *allocator, size_t offset, size_t bytes)
 {
     struct gsh_block *block = find_used(allocator, offset);

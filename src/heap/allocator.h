@@ -29,6 +29,9 @@ size_t gsh_allocator_size(const struct gsh_allocator *allocator, size_t offset);
 /* The start of the block that holds offset, or GSH_NO_OFFSET. Slow: it is for messages. */
 size_t gsh_allocator_holder(const struct gsh_allocator *allocator, size_t offset);
 
+/* Where the last block that is in use ends. */
+size_t gsh_allocator_top(const struct gsh_allocator *allocator);
+
 /* These take the offset of a block. Resizing is in place, and fails if that cannot be. */
 bool gsh_allocator_resize(struct gsh_allocator *allocator, size_t offset, size_t bytes);
 void gsh_allocator_give_back(struct gsh_allocator *allocator, size_t offset);

@@ -47,10 +47,17 @@ static const char *whereabouts(const void *address)
         return " (it is on the stack)";
     if (gsh_globals_are_constant(address, 1))
         return " (it is read-only)";
-    if (dladdr(address, &library))
-        return gsh_symmetric.globals_differ ? " (the PEs run different executables)"
-                                            : " (it belongs to a shared library)";
-    return "";
+    return dladdr(address, &library) ? " (it belongs to a shared library)" : "";
+}
+
+/* True for an address that would be symmetric if all PEs ran one executable. */
+static bool differs_between_executables(const void *address)
+{
+    const struct gsh_segment *globals = &gsh_symmetric.segments[GSH_SEGMENT_GLOBALS];
+    for (int i = 0; i < GSH_GLOBALS_MAX_RANGES; i++)
+        if ((uintptr_t)address - (uintptr_t)globals[i].base < globals[i].reserved)
+            return true;
+    return gsh_symmetric.executables_differ && gsh_globals_are_constant(address, 1);
 }
 
 int gsh_check_symmetric(const char *call, const char *name, const void *address, size_t bytes,
@@ -70,6 +77,11 @@ int gsh_check_symmetric(const char *call, const char *name, const void *address,
         return gsh_error(GSHMEM_ERR_INVALID, call,
                          "%zu bytes at %s %p run past the end of symmetric memory", bytes, name,
                          address);
+    if (differs_between_executables(address))
+        return gsh_error(GSHMEM_ERR_INVALID, call,
+                         "%s %p is not symmetric (it is a global, and the PEs run different "
+                         "executables); use memory from shmem_malloc, or run one executable",
+                         name, address);
     return gsh_error(GSHMEM_ERR_INVALID, call,
                      "%s %p is not symmetric%s; use a global or memory from %s", name, address,
                      whereabouts(address), gsh_gpu ? "gshmem_malloc" : "shmem_malloc");

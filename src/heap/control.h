@@ -13,8 +13,9 @@ enum { GSH_REQUEST_WORDS = 6 };
 /* What a PE publishes to the others. Peers read a field after the barrier that follows its writing.
  */
 struct gsh_pe_info {
-    uint64_t globals_file; /* identifies the file that holds its globals; 0 if they are private */
-    size_t globals_offset;
+    bool shares_globals;
+    int globals_batches;   /* on the leader: see globals_segments.c */
+    size_t globals_offset; /* in their file */
     unsigned char gpu_uuid[16];
     bool gpu_has_multicast, stages_a_member;
     uint64_t request[GSH_REQUEST_WORDS]; /* its latest allocation or free */

@@ -2,8 +2,6 @@
 #ifndef GSH_HEAP_GLOBALS_H
 #define GSH_HEAP_GLOBALS_H
 
-#include <sys/types.h>
-
 #include "base/compiler.h"
 
 enum { GSH_GLOBALS_MAX_RANGES = 4 };
@@ -15,6 +13,7 @@ struct gsh_globals {
         char *base;
         size_t bytes;
     } ranges[GSH_GLOBALS_MAX_RANGES];
+    size_t span; /* from the start of the first range to the end of the last */
 };
 
 void gsh_globals_find(struct gsh_globals *globals);
@@ -22,10 +21,7 @@ void gsh_globals_find(struct gsh_globals *globals);
 /* True for a range inside the executable's read-only data (const globals, RELRO). */
 bool gsh_globals_are_constant(const void *address, size_t bytes);
 
-/* True with a static glibc, whose own state is among the globals. */
-bool gsh_globals_include_libc(void);
-
-/* For reading whole pages of globals: any type may be there, and ASan's red zones too. */
+/* For reading whole pages of the executable: any type may be there, and ASan's red zones too. */
 typedef uint64_t __attribute__((may_alias)) gsh_globals_word;
 #define GSH_GLOBALS_UNCHECKED __attribute__((no_sanitize("address", "thread")))
 

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/sysinfo.h>
 
@@ -27,6 +28,11 @@ static size_t read_number(const char *folder, const char *name, const char *labe
     }
     fclose(file);
     return number;
+}
+
+size_t gsh_memory_process_status(const char *label)
+{
+    return read_number("/proc/self", "status", label, 0);
 }
 
 size_t gsh_memory_total(void)
@@ -95,8 +101,18 @@ size_t gsh_memory_mappable(void)
 {
     struct rlimit space = {RLIM_INFINITY, 0};
     getrlimit(RLIMIT_AS, &space);
-    size_t used = space.rlim_cur == RLIM_INFINITY
-                      ? 0
-                      : read_number("/proc/self", "status", "VmSize:", 0) * GSH_KIB;
+    size_t used =
+        space.rlim_cur == RLIM_INFINITY ? 0 : gsh_memory_process_status("VmSize:") * GSH_KIB;
     return gsh_min((space.rlim_cur - gsh_min(space.rlim_cur, used)) / 2, gsh_memory_largest_file());
+}
+
+char *gsh_memory_reserve(size_t bytes, size_t anchor, size_t alignment)
+{
+    char *room = mmap(NULL, bytes + alignment, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (room == MAP_FAILED)
+        return NULL;
+    size_t skipped = -((uintptr_t)room + anchor) & (alignment - 1);
+    munmap(room, skipped);
+    munmap(room + skipped + bytes, alignment - skipped);
+    return room + skipped;
 }

@@ -17,4 +17,11 @@ size_t gsh_memory_largest_file(void);
  * space again left for the program. */
 size_t gsh_memory_mappable(void);
 
+/* A number from /proc/self/status, such as "Threads:", or 0 if it is not there. */
+size_t gsh_memory_process_status(const char *label);
+
+/* Reserves inaccessible addresses, so that the byte at offset `anchor` has the alignment. Returns
+ * NULL and sets errno if there is no room. */
+char *gsh_memory_reserve(size_t bytes, size_t anchor, size_t alignment);
+
 #endif

@@ -16,8 +16,8 @@
 /* How the PEs find their node, with one allgather and no all-to-all:
  *   1. Each publishes a business card: its socket, its network namespace and the sizes it can map.
  *   2. Each reads the cards of lower local PEs until one is of its node. That PE is the leader.
- *   3. The leader reads all the node's cards into a roster, and creates the node's files.
- *   4. The members fetch the files and the roster from the leader's socket. */
+ *   3. The leader reads all the node's cards into a roster, and creates the node's file.
+ *   4. The members fetch the file and the roster from the leader's socket. */
 
 /* PE 0's card is followed by its job settings. */
 struct card {
@@ -95,7 +95,6 @@ static void compile_roster(const char *call, const struct gsh_job *job, int roun
             continue;
         roster->sizes.heap = gsh_min(roster->sizes.heap, card.sizes.heap);
         roster->sizes.control = gsh_min(roster->sizes.control, card.sizes.control);
-        roster->sizes.globals = gsh_max(roster->sizes.globals, card.sizes.globals);
         roster->contacts[roster->count++] = card.contact;
     }
 }
@@ -134,8 +133,7 @@ static void adopt_roster(int me)
 }
 
 struct gsh_node_sizes gsh_node_open(const char *call, const struct gsh_job *job,
-                                    struct gsh_node_sizes offer, gsh_node_create *create,
-                                    int files[GSH_NODE_FILES])
+                                    struct gsh_node_sizes offer, gsh_node_create *create, int *file)
 {
     struct card mine = {.release = GSHMEM_RELEASE,
                         .contact = gsh_socket_new_contact(call, job->me),
@@ -152,14 +150,14 @@ struct gsh_node_sizes gsh_node_open(const char *call, const struct gsh_job *job,
     struct gsh_contact leader = find_leader(call, job, round, &mine);
     roster = gsh_xcalloc(roster_bytes((size_t)job->local_count), 1);
 
-    enum { ROSTER = GSH_NODE_FILES };
+    enum { HEAPS, ROSTER };
     int fds[ROSTER + 1];
     struct gsh_handover handover = {
         .call = call, .me = &mine.contact, .count = ROSTER + 1, .listener = listener};
     if (leader.pe == job->me) {
         compile_roster(call, job, round, &mine);
         adopt_roster(job->me);
-        create(call, roster->sizes, fds);
+        fds[HEAPS] = create(call, roster->sizes);
         fds[ROSTER] = write_roster(call);
         handover.sent = fds;
         handover.receivers = gsh_node.pes;
@@ -174,7 +172,7 @@ struct gsh_node_sizes gsh_node_open(const char *call, const struct gsh_job *job,
         adopt_roster(job->me);
     }
     close(fds[ROSTER]);
-    memcpy(files, fds, GSH_NODE_FILES * sizeof *fds);
+    *file = fds[HEAPS];
     return roster->sizes;
 }
 
@@ -211,6 +209,40 @@ void gsh_node_exchange_fds(const char *call, int sent, int *received)
 void gsh_node_broadcast_fd(const char *call, int *fd)
 {
     send_to_all(call, 1, *fd, fd);
+}
+
+_Static_assert((int)GSH_NODE_MAX_FDS <= GSH_SOCKET_MAX_FDS, "they travel in one message");
+
+void gsh_node_allgather_fds(const char *call, const int *ranks, int count, int sent, int *received)
+{
+    struct gsh_handover gather = {
+        .call = call, .me = &roster->contacts[gsh_node.rank], .count = 1, .listener = listener};
+    struct gsh_handover broadcast = gather;
+    broadcast.count = count;
+    struct gsh_contact senders[GSH_NODE_MAX_FDS];
+    if (gsh_node.rank == 0) {
+        for (int i = 0; i < count; i++)
+            senders[i] = roster->contacts[ranks[i]];
+        received[0] = sent; /* stays only if the leader is a sender */
+        gather.senders = senders;
+        gather.sender_count = count;
+        gather.received = received;
+        broadcast.sent = received;
+        broadcast.receivers = gsh_node.pes;
+        broadcast.receiver_count = gsh_node.size;
+    } else {
+        for (int i = 0; i < count; i++)
+            gather.receiver_count += ranks[i] == gsh_node.rank;
+        gather.sent = &sent;
+        gather.receivers = gsh_node.pes;
+        broadcast.senders = roster->contacts;
+        broadcast.sender_count = 1;
+        broadcast.received = received;
+    }
+    gsh_socket_hand_over(&gather);
+    gsh_socket_hand_over(&broadcast);
+    if (gsh_node.rank == 0 && ranks[0] == 0)
+        received[0] = -1;
 }
 
 void gsh_node_wake(int pe)

@@ -95,7 +95,14 @@ static void send_fds(const struct gsh_handover *handover, int connection, int pe
     *rights = (struct cmsghdr){
         .cmsg_len = CMSG_LEN(bytes), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
     memcpy(CMSG_DATA(rights), handover->sent, bytes);
-    ssize_t sent = TEMP_FAILURE_RETRY(sendmsg(connection, &message.header, MSG_NOSIGNAL));
+    /* A user may have only ulimit -n descriptors in flight. Waiting for earlier receivers to take
+     * theirs is safe for a PE that has none to take itself. */
+    ssize_t sent;
+    for (struct gsh_wait wait = {.spins = UINT32_MAX};
+         (sent = TEMP_FAILURE_RETRY(sendmsg(connection, &message.header, MSG_NOSIGNAL))) < 0 &&
+         errno == ETOOMANYREFS && handover->sender_count == 0;)
+        if (gsh_wait_pause(&wait))
+            gsh_wait_report(handover->call, "room to pass descriptors; raise ulimit -n");
     if (sent < 0 && errno == EPIPE)
         gsh_error_fatal(handover->call, "cannot share memory with PE %d: it has ended", pe);
     require(handover->call, "pass a descriptor", (int)sent);

@@ -9,7 +9,7 @@
 
 #include "base/compiler.h"
 
-enum { GSH_SOCKET_MAX_FDS = 3 };
+enum { GSH_SOCKET_MAX_FDS = 32 };
 
 struct gsh_contact {
     int64_t pe;

@@ -53,7 +53,7 @@ bool gsh_segments_find(const void *address, size_t bytes, struct gsh_place *plac
 
 bool gsh_segments_constant(const void *address, size_t bytes)
 {
-    return !gsh_symmetric.globals_differ && gsh_globals_are_constant(address, bytes);
+    return !gsh_symmetric.executables_differ && gsh_globals_are_constant(address, bytes);
 }
 
 bool gsh_is_gpu_memory_slow(const void *address)

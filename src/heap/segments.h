@@ -35,7 +35,8 @@ extern GSH_HIDDEN struct gsh_symmetric {
     const struct gsh_segment *lower, *upper;
     uintptr_t upper_base;
     struct gsh_segment segments[GSH_SEGMENT_COUNT];
-    bool globals_differ; /* the PEs run different executables */
+    bool executables_differ; /* between the PEs, so that constants may too */
+    bool globals_differ;     /* in their layout as well */
     bool finalized;
 } gsh_symmetric;
 

@@ -17,6 +17,7 @@
 #include "base/wait.h"
 #include "heap/checks.h"
 #include "heap/control.h"
+#include "heap/host_segments.h"
 #include "rma/transfer.h"
 
 #define LARGEST_BUFFER (512 * GSH_KIB)
@@ -82,9 +83,22 @@ size_t gsh_pipes_bytes(size_t control_bytes)
     return gsh_min(control_bytes / 4, (size_t)gsh_symmetric.n_pes * 2 * LARGEST_BUFFER);
 }
 
+/* Making the pipes accessible takes a system call for each PE of the node. */
+static atomic_bool is_accessible;
+
+static void make_accessible(void)
+{
+    gsh_host_segments_use_control(layout.start, (size_t)gsh_symmetric.n_pes * layout.stride);
+    is_accessible = layout.buffer_bytes > 0;
+}
+
+/* On one node that can wait for the first call. Another node's message may come before it. */
 void gsh_pipes_open(size_t control_bytes)
 {
     layout = layout_within(control_bytes);
+    is_accessible = false;
+    if (gsh_node.size < gsh_symmetric.n_pes)
+        make_accessible();
 }
 
 static size_t offset_of_pipe(int peer)
@@ -140,15 +154,21 @@ int gsh_pipe_check(const char *call, const void *buffer, size_t bytes, int pe)
     return status != 0 || bytes == 0 ? status : gsh_check_buffer(call, "buffer", buffer, bytes);
 }
 
+static int prepare_first_call(const char *call)
+{
+    make_accessible();
+    if (is_accessible)
+        return 0;
+    return gsh_error(GSHMEM_ERR_INVALID, call,
+                     "there is no room for messages among %d PEs; raise ulimit -v, or use puts",
+                     gsh_symmetric.n_pes);
+}
+
 GSH_INLINE int check(const char *call, const void *buffer, size_t bytes, int pe)
 {
     bool is_plain = (unsigned)pe < gsh_symmetric.fast_pes && buffer && bytes < IS_OFFER;
     int status = GSH_LIKELY(is_plain) ? 0 : gsh_pipe_check(call, buffer, bytes, pe);
-    if (GSH_UNLIKELY(status == 0 && layout.buffer_bytes == 0))
-        return gsh_error(GSHMEM_ERR_INVALID, call,
-                         "there is no room for messages among %d PEs; raise ulimit -v, or use puts",
-                         gsh_symmetric.n_pes);
-    return status;
+    return GSH_UNLIKELY(status == 0 && !is_accessible) ? prepare_first_call(call) : status;
 }
 
 GSH_INLINE void take(const char *call, struct end *end, int pe)

@@ -46,7 +46,7 @@ void gsh_heap_explain_refusal(const char *call, size_t bytes, const char *why)
 
 static bool back_host(const char *call, size_t backed, const char **why)
 {
-    *why = gsh_host_segments_check_room(backed);
+    *why = gsh_host_segments_grow_heap(backed);
     if (!gsh_agree_on_success(call, why))
         return false;
     __atomic_store_n(&gsh_symmetric.segments[GSH_SEGMENT_HOST].backed, backed, __ATOMIC_RELEASE);

@@ -3,11 +3,14 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "base/descriptors.h"
 #include "base/error.h"
 #include "base/settings.h"
 #include "coll/families.h"
 #include "coll/ucc/component.h"
 #include "heap/checks.h"
+#include "heap/fingerprint.h"
+#include "heap/globals_segments.h"
 #include "heap/host_segments.h"
 #include "runtime/attach.h"
 #include "runtime/heaps.h"
@@ -24,19 +27,29 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 /* Globals are symmetric only if all PEs have the same, and a heap ends where the smallest does. */
 static void compare_pes(const char *call)
 {
-    enum { GLOBALS, HEAP, QUESTIONS };
+    enum { EXECUTABLE, HEAP, ALIGNMENT, QUESTIONS };
+    struct gsh_segment *heap = &gsh_symmetric.segments[GSH_SEGMENT_HOST];
     struct gsh_minmax answers[QUESTIONS] = {
-        [GLOBALS] = gsh_minmax_of(gsh_host_segments_globals_fingerprint()),
-        [HEAP] =
-            gsh_minmax_of(gsh_heap_limit(gsh_symmetric.segments[GSH_SEGMENT_HOST].reserved, 0))};
+        [EXECUTABLE] = gsh_minmax_of(gsh_fingerprint_of_executable()),
+        [HEAP] = gsh_minmax_of(heap->reserved),
+        [ALIGNMENT] = gsh_minmax_of(heap->alignment),
+    };
     gsh_world_minmax(call, answers, QUESTIONS);
-    gsh_host_segments_view_globals(answers[GLOBALS].least == answers[GLOBALS].greatest);
+    if (answers[EXECUTABLE].least != answers[EXECUTABLE].greatest) {
+        struct gsh_minmax globals = gsh_minmax_of(gsh_fingerprint_of_globals());
+        gsh_world_minmax(call, &globals, 1);
+        gsh_symmetric.executables_differ = true;
+        gsh_symmetric.globals_differ = globals.least != globals.greatest;
+    }
+    gsh_globals_segments_map_peers(call);
+    heap->alignment = answers[ALIGNMENT].least;
     gsh_heap_open(GSH_SEGMENT_HOST, 0, answers[HEAP].least, GSH_HEAP_STEP);
 }
 
 /* Messages name this process `pe` until the bootstrap gives it a rank. */
 static int prepare(const char *call, int pe)
 {
+    gsh_descriptors_reserve_standard();
     gsh_error_set_pe(pe);
     return gsh_settings_read(call);
 }
@@ -112,6 +125,7 @@ void gsh_runtime_init(const char *call, bool attach_gpu)
 int gsh_runtime_make_id(const char *call, gshmem_unique_id_t *id)
 {
     pthread_mutex_lock(&lock);
+    gsh_descriptors_reserve_standard();
     int status = gsh_process.open_inits == 0 ? gsh_settings_read(call) : 0;
     if (status == 0)
         status = gsh_bootstrap_make_id(call, id);

@@ -8,6 +8,7 @@
 #include "driver/gpu.h"
 #include "heap/blocks.h"
 #include "heap/checks.h"
+#include "heap/host_segments.h"
 #include "rma/transfer.h"
 #include "runtime/agreement.h"
 #include "runtime/attach.h"
@@ -28,6 +29,7 @@ static void enter(const char *call)
 
 static void *leave(void *result)
 {
+    gsh_host_segments_set_heap_top(gsh_allocator_top(&gsh_heaps[GSH_SEGMENT_HOST].allocator));
     atomic_store_explicit(&in_call, false, memory_order_release);
     return result;
 }

@@ -6,6 +6,7 @@
 
 #include "base/settings.h"
 #include "heap/control.h"
+#include "heap/globals_segments.h"
 #include "heap/gpu_segment.h"
 #include "heap/multicast.h"
 #include "transport/network.h"
@@ -84,6 +85,8 @@ void gshmemi_report_paths(FILE *out)
         fprintf(out, "    no multicast, since %s\n", gsh_multicast_obstacle());
     else if (gsh_gpu)
         fprintf(out, "    no multicast, since the driver refused it\n");
+    if (gsh_globals_segments_why_private())
+        fprintf(out, "    its globals are not mapped: %s\n", gsh_globals_segments_why_private());
     char path[160], next[160];
     for (int first = 0, end; first < gsh_symmetric.n_pes; first = end) {
         describe_path(first, path, sizeof path);

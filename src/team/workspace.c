@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/word.h"
-#include "heap/node.h"
+#include "heap/host_segments.h"
 #include "rma/pipe.h"
 
 enum { MOST_WORKSPACES = 1 << 16, MOST_SETS = 1024, FEWEST_SETS = 4 };
@@ -51,7 +51,9 @@ struct gsh_indices gsh_workspaces_of(enum gsh_pool pool)
 
 size_t gsh_workspace_offset(size_t index)
 {
-    return GSH_CONTROL_TEAMS + index * stride;
+    size_t offset = GSH_CONTROL_TEAMS + index * stride;
+    gsh_host_segments_use_control(offset, stride);
+    return offset;
 }
 
 static bool try_claim(size_t index)
@@ -59,9 +61,9 @@ static bool try_claim(size_t index)
     struct claim *claim = &claims[index];
     if (claim->held)
         return false;
+    /* This also makes it accessible, before any other member can learn of the claim. */
+    struct gsh_workspace *memory = gsh_control_of(gsh_symmetric.me, gsh_workspace_offset(index));
     if (claim->readers > 0) {
-        struct gsh_workspace *memory =
-            gsh_control_of(gsh_symmetric.me, gsh_workspace_offset(index));
         if (gsh_word_load(&memory->departed, 8) < (uint64_t)claim->readers)
             return false;
         memset(memory, 0, offsetof(struct gsh_workspace, overflow));

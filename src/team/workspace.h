@@ -94,6 +94,7 @@ void gsh_workspaces_close(void);
 void gsh_workspaces_divide(size_t common);
 struct gsh_indices gsh_workspaces_of(enum gsh_pool pool);
 
+/* Its place in the control segment, which this also makes accessible. */
 size_t gsh_workspace_offset(size_t index);
 
 /* Claims the lowest free index from `floor` up, cleared; or gives the pool's end. */

@@ -94,6 +94,7 @@ endif()
 
 include(Collectives.cmake)
 include(Globals.cmake)
+include(Memory.cmake)
 include(Endings.cmake)
 
 include("${PROJECT_SOURCE_DIR}/examples/OptionalMpi.cmake")

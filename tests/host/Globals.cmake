@@ -21,7 +21,9 @@ endfunction()
 
 globals_variant(pie 300000000 COMPILE -fPIE LINK -pie PATHS ucx)
 if(TARGET host_globals_pie)
-  host_job(globals.blocked_signals globals_pie PES 3 ENV TEST_BLOCK_SIGNALS=1)
+  gshmem_add_job_test(NAME host.globals.one_private_pe LABELS host PES 4 ENV TEST_ONE_PRIVATE_PE=1
+    COMMAND sh -c "[ $PMIX_RANK != 1 ] || export GSHMEM_MAP_GLOBALS=off && exec $0"
+      $<TARGET_FILE:host_globals_pie>)
 endif()
 globals_variant(no_pie 300000000 COMPILE -fno-pie LINK -no-pie)
 globals_variant(lld 300000000 LINK -fuse-ld=lld)

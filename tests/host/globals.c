@@ -8,6 +8,7 @@ static void init_among_busy_threads(void);
 #include <signal.h>
 #include <spawn.h>
 #include <stdatomic.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -30,19 +31,17 @@ static struct writer {
 static atomic_bool stop_writing;
 static int prepared, seen_by_parent_handler, seen_by_child_handler;
 
-/* This PE's threads block every signal, so its globals cannot move and take the slow path. */
-static int pe_that_blocks_signals(void)
+/* This PE has GSHMEM_MAP_GLOBALS=off, so its globals take the slow path. */
+static int private_pe(void)
 {
-    return getenv("TEST_BLOCK_SIGNALS") ? 1 : -1;
+    return getenv("TEST_ONE_PRIVATE_PE") ? 1 : -1;
 }
 
 static void *write_until_stopped(void *argument)
 {
-    const char *rank = getenv("PMIX_RANK");
     sigset_t all;
     sigfillset(&all);
-    if (rank && strtol(rank, NULL, 10) == pe_that_blocks_signals())
-        CHECK_EQ(pthread_sigmask(SIG_SETMASK, &all, NULL), 0);
+    CHECK_EQ(pthread_sigmask(SIG_SETMASK, &all, NULL), 0);
 
     struct writer *writer = argument;
     long count = 0;
@@ -145,8 +144,7 @@ TEST(every_section_is_symmetric_and_mapped)
         CHECK_EQ(array[2], after);
         const long *peer = shmem_ptr(array, next);
         const bool mapped = is_mapped(next);
-        if (me != pe_that_blocks_signals())
-            CHECK_EQ(peer != NULL, mapped && next != pe_that_blocks_signals());
+        CHECK_EQ(peer != NULL, mapped && me != private_pe() && next != private_pe());
         if (peer)
             CHECK_EQ(peer[1], 100 + me);
     }
@@ -212,6 +210,26 @@ TEST(a_child_can_fork_again)
     }
     check_exits_with(child, 9);
     CHECK_EQ(generation, 0);
+}
+
+TEST(a_child_keeps_what_the_program_did_to_its_pages)
+{
+    const size_t page = (size_t)getpagesize();
+    char *guard = &bss[MIB] - (uintptr_t)&bss[MIB] % page, *mailbox = guard + page;
+    int ends[2];
+    CHECK_EQ(pipe(ends), 0);
+    *guard = 'g';
+    CHECK_EQ(mprotect(guard, page, PROT_READ), 0);
+    CHECK(mmap(mailbox, page, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_FIXED, -1,
+               0) == mailbox);
+    const pid_t child = fork();
+    if (child == 0) {
+        *mailbox = *guard;
+        _Exit(write(ends[1], "", 1) == 1 && read(ends[0], guard, 1) < 0 ? 9 : 1);
+    }
+    check_exits_with(child, 9);
+    CHECK_EQ(*mailbox, 'g');
+    CHECK_EQ(mprotect(guard, page, PROT_READ | PROT_WRITE) + close(ends[0]) + close(ends[1]), 0);
 }
 
 TEST(system_and_posix_spawn_run_programs)

@@ -36,8 +36,7 @@ static void check_communication(int round)
     shmem_barrier_all();
     CHECK_EQ(shmem_int_sum_reduce(team, &sum, heap, 1), 0);
     CHECK_EQ(sum, n_pes * (round + 1));
-    if (GLOBALS_ARE_MAPPED)
-        CHECK_EQ(shmem_ptr(&global, next) != NULL, is_mapped(next));
+    CHECK_EQ(shmem_ptr(&global, next) != NULL, is_mapped(next));
 }
 
 static int open_descriptors(void)

@@ -39,13 +39,6 @@ static inline bool is_mapped(int pe)
 #endif
 enum { IN_GLOBALS, IN_HEAP, PLACES };
 
-/* ThreadSanitizer's own thread blocks SIGSEGV, so that globals are reached by messages. */
-#ifdef __SANITIZE_THREAD__
-#define GLOBALS_ARE_MAPPED false
-#else
-#define GLOBALS_ARE_MAPPED true
-#endif
-
 /* The first call for the heap is collective. */
 static inline char *place(int kind)
 {

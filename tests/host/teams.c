@@ -160,7 +160,7 @@ TEST(the_shared_team_is_exactly_what_shmem_ptr_reaches)
     CHECK_EQ(sum, expected_sum);
     shmem_team_destroy(reversed);
 
-    for (int kind = GLOBALS_ARE_MAPPED ? IN_GLOBALS : IN_HEAP; kind < PLACES; kind++) {
+    for (int kind = IN_GLOBALS; kind < PLACES; kind++) {
         int *word = (int *)place(kind);
         *word = 10 + me;
         shmem_barrier_all();

@@ -34,6 +34,12 @@ own_jobs(arguments ARGS bad_arguments_change_nothing
 gshmem_add_job_test(NAME start.no_port TARGET start_own_jobs LAUNCHERS oshrun prterun LABELS host
   ARGS a_job_on_one_node_opens_no_port)
 
+start_program(surroundings)
+foreach(test IN ITEMS a_core_file_has_this_pes_memory_alone closed_standard_descriptors_stay_unusable)
+  gshmem_add_job_test(NAME start.${test} TARGET start_surroundings ARGS ${test} LAUNCHERS none
+    PATHS p2p ucx LABELS host TIMEOUT 60 ENV GSHMEM_GPU=off GSHMEM_ID_INTERFACE=lo)
+endforeach()
+
 set(src "${PROJECT_SOURCE_DIR}/src")
 start_program(node_socket ${src}/heap/node_socket.c ${src}/bootstrap/id_wire.c
   ${src}/base/error.c ${src}/base/settings.c ${src}/base/stats.c ${src}/base/wait.c)

@@ -30,6 +30,7 @@ static void communicate(int rank, int job)
     gshmem_long_atomic_set(heap, job + rank, (rank + 1) % size);
     gshmem_barrier_all();
     CHECK_EQ(global, 1000L * job + before);
+    CHECK_EQ(!gshmem_ptr(&global, (int)before), !gshmem_ptr(heap, (int)before));
     CHECK_EQ(gshmem_long_sum_reduce(GSHMEM_TEAM_WORLD, &sum, heap, 1), 0);
     CHECK_EQ(2 * sum, size * (2 * job + size - 1));
     gshmem_free(heap);
