@@ -101,6 +101,11 @@ struct gsh_stage_queue {
     uint32_t started, finished, ended, claims;
 };
 
+/* A group's finished launches, for src/gpu/stream_order.h, and the finished blocks of the next. */
+struct gsh_launch_count {
+    uint32_t launches, blocks;
+};
+
 struct gsh_collective_command {
     enum gshmemi_pattern pattern;
     int root;
@@ -122,6 +127,7 @@ struct gsh_collective_command {
     struct gshmemi_workspace workspace;
     long *psync;
     struct gsh_stage_queue *queue;
+    struct gsh_launch_count *count; /* NULL for a launch that is not one of a group's calls */
     /* If not 0, the launch only compares the members' calls, under this routine's number. */
     unsigned checked_as;
     /* If not 0, it only moves a displaced source to its own block, before an fcollect. */

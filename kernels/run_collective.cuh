@@ -17,10 +17,30 @@ GSHMEMI_INLINE void begin_launch(const gsh_collective_command &given)
         launch().command = given;
         launch().part = blockIdx.x;
         launch().is_last = !given.queue;
+        if (given.count && blockIdx.x == 0)
+            claim_team(launch_handle::open());
         if (given.workspace.start)
             take_part(given);
     }
     __syncthreads();
+}
+
+/* The last block to finish lets the group's next collective start, which may be on another stream.
+ * The fences pair with that launch, so it finds the group's flags as this one has left them. */
+GSHMEMI_INLINE void end_launch()
+{
+    __syncthreads();
+    gsh_launch_count *count = command().count;
+    if (threadIdx.x != 0 || !count)
+        return;
+    if (gridDim.x > 1) {
+        __threadfence();
+        if (atomicInc(&count->blocks, gridDim.x - 1) != gridDim.x - 1)
+            return;
+    }
+    free_team(launch_handle::open());
+    __threadfence();
+    atomicAdd(&count->launches, 1);
 }
 
 /* Waits as this block must from an even stage on. Returns the stage of its next move, or -1. */
@@ -115,7 +135,8 @@ GSH_COLLECTIVE_KERNEL void gshmemi_collective(gsh_collective_command given)
     else if (given.settles_source)
         settle_source<block_scope>(launch_handle::open(), launch_arguments::open());
     else if (gshmemi_has(given.pattern, GSHMEMI_NO_DATA))
-        sync<block_scope>(launch_handle{}, given.pattern == GSHMEMI_BARRIER);
+        call_to_take_rounds<block_scope, false>(launch_handle{}, whole_pass,
+                                                given.pattern == GSHMEMI_BARRIER);
     else if (gshmemi_has(given.pattern, GSHMEMI_UNEQUAL))
         collect_by_grid();
     else if (gshmemi_has(given.pattern, GSHMEMI_STRIDED))
@@ -123,6 +144,7 @@ GSH_COLLECTIVE_KERNEL void gshmemi_collective(gsh_collective_command given)
                   {given.dest_pitch, given.source_pitch, given.element_bytes});
     else
         deliver(any_grid{}, launch_arguments{});
+    end_launch();
 }
 
 GSH_COLLECTIVE_KERNEL void gshmemi_reduce(gsh_collective_command given)
@@ -132,6 +154,7 @@ GSH_COLLECTIVE_KERNEL void gshmemi_reduce(gsh_collective_command given)
     launch_arguments call;
     if (!sum_quickly())
         combine(any_grid{}, call, any_accumulator{});
+    end_launch();
 }
 
 #endif

@@ -39,7 +39,7 @@ add_library(gshmem SHARED
   heap/gpu_segment.c heap/host_segments.c heap/memory_limits.c heap/multicast.c heap/node.c
   heap/node_socket.c heap/segments.c
   # gpu
-  gpu/inbox.c gpu/kernel_errors.c gpu/kernel_notes.c gpu/launch.c gpu/modules.c
+  gpu/inbox.c gpu/kernel_errors.c gpu/kernel_notes.c gpu/launch.c gpu/modules.c gpu/stream_order.c
   # transport
   transport/dispatch.c transport/exit.c transport/gpudirect.c
   transport/keys.c transport/link.c transport/origin.c transport/progress.c transport/remote.c
@@ -52,7 +52,7 @@ add_library(gshmem SHARED
   team/schedule.c team/split.c team/start_up.c team/team.c team/topology.c team/workspace.c
   ${coll_sources}
   # runtime
-  runtime/agreement.c runtime/attach.c runtime/heaps.c runtime/lifecycle.c runtime/memory.c
+  runtime/agreement.c runtime/attach.c runtime/gpu_chunks.c runtime/heaps.c runtime/lifecycle.c runtime/memory.c
   runtime/multicast.c runtime/query.c runtime/report.c runtime/shutdown.c)
 add_library(gshmem::gshmem ALIAS gshmem)
 add_library(gshmem_ucx MODULE transport/ucx/module.c)
@@ -95,8 +95,8 @@ include(coll/ucc/Module.cmake)
 if(GSHMEM_HAVE_CUDA)
   include(../kernels/Embed.cmake)
   gshmem_embed_kernels(kernels_source ${public_includes})
-  target_sources(gshmem PRIVATE driver/cuda_driver.c driver/gpu_cuda.c driver/gpu_multicast.c
-    driver/gpu_streams.c driver/nvml.c "${kernels_source}")
+  target_sources(gshmem PRIVATE driver/cuda_context.c driver/cuda_driver.c driver/gpu_cuda.c driver/gpu_multicast.c
+    driver/gpu_pinned.c driver/gpu_streams.c driver/nvml.c "${kernels_source}")
   target_include_directories(gshmem SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
   set(cuda_feature "CUDA ${CUDAToolkit_VERSION}")
 else()

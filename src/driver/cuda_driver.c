@@ -1,6 +1,7 @@
 #include "driver/cuda_driver.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
@@ -77,15 +78,38 @@ const char *gsh_cuda_load(const char *call)
     return absent;
 }
 
+/* A kernel's fault is sticky: any later call returns it, so the call's name alone would mislead. */
+static const char *cause_of(CUresult result)
+{
+    switch (result) {
+    case CUDA_ERROR_ILLEGAL_ADDRESS:
+    case CUDA_ERROR_ILLEGAL_INSTRUCTION:
+    case CUDA_ERROR_MISALIGNED_ADDRESS:
+    case CUDA_ERROR_INVALID_ADDRESS_SPACE:
+    case CUDA_ERROR_INVALID_PC:
+    case CUDA_ERROR_HARDWARE_STACK_ERROR:
+    case CUDA_ERROR_ASSERT:
+    case CUDA_ERROR_LAUNCH_FAILED: return "; a kernel may have faulted";
+    case CUDA_ERROR_LAUNCH_TIMEOUT: return "; the display's watchdog has ended a kernel";
+    case CUDA_ERROR_CONTEXT_IS_DESTROYED: return "; call cudaDeviceReset only after finalize";
+    case CUDA_ERROR_INVALID_HANDLE: return "; it was destroyed, or is another GPU's";
+    case CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED:
+    case CUDA_ERROR_STREAM_CAPTURE_IMPLICIT: return "; a graph is being captured";
+    case CUDA_ERROR_STREAM_CAPTURE_INVALIDATED: return "; an earlier error has ruined the capture";
+    case CUDA_ERROR_OPERATING_SYSTEM: return errno == EMFILE ? "; raise ulimit -n" : "";
+    default: return "";
+    }
+}
+
 const char *gsh_cuda_failure(const char *function, CUresult result)
 {
     static _Thread_local char text[160];
     if (result == CUDA_SUCCESS)
         return NULL;
-    const char *name = NULL;
+    const char *name = NULL, *cause = cause_of(result);
     gsh_cuda.cuGetErrorName(result, &name);
-    snprintf(text, sizeof text, "%s failed with %s (%d)", function, name ? name : "an error",
-             (int)result);
+    snprintf(text, sizeof text, "%s failed with %s (%d)%s", function, name ? name : "an error",
+             (int)result, cause);
     return text;
 }
 

@@ -20,12 +20,15 @@
     X(cuDeviceCanAccessPeer)                                                                       \
     X(cuDeviceGetP2PAttribute)                                                                     \
     X(cuDevicePrimaryCtxRetain)                                                                    \
+    X(cuDevicePrimaryCtxRelease)                                                                   \
     X(cuDevicePrimaryCtxGetState)                                                                  \
     X(cuCtxGetCurrent)                                                                             \
     X(cuCtxSetCurrent)                                                                             \
     X(cuCtxPushCurrent)                                                                            \
     X(cuCtxPopCurrent)                                                                             \
     X(cuCtxGetDevice)                                                                              \
+    X(cuCtxGetFlags)                                                                               \
+    X(cuCtxSetFlags)                                                                               \
     X(cuCtxSynchronize)                                                                            \
     X(cuCtxGetStreamPriorityRange)                                                                 \
     X(cuMemGetAllocationGranularity)                                                               \
@@ -43,6 +46,10 @@
     X(cuMulticastAddDevice)                                                                        \
     X(cuMulticastBindAddr)                                                                         \
     X(cuMulticastUnbind)                                                                           \
+    X(cuMemAlloc)                                                                                  \
+    X(cuMemFree)                                                                                   \
+    X(cuMemHostRegister)                                                                           \
+    X(cuMemHostUnregister)                                                                         \
     X(cuMemHostAlloc)                                                                              \
     X(cuMemFreeHost)                                                                               \
     X(cuPointerGetAttributes)                                                                      \
@@ -57,6 +64,12 @@
     X(cuStreamDestroy)                                                                             \
     X(cuStreamSynchronize)                                                                         \
     X(cuStreamIsCapturing)                                                                         \
+    X(cuStreamGetCaptureInfo)                                                                      \
+    X(cuStreamWaitValue32)                                                                         \
+    X(cuStreamWaitEvent)                                                                           \
+    X(cuEventCreate)                                                                               \
+    X(cuEventDestroy)                                                                              \
+    X(cuEventRecordWithFlags)                                                                      \
     X(cuThreadExchangeStreamCaptureMode)                                                           \
     X(cuLibraryLoadData)                                                                           \
     X(cuLibraryUnload)                                                                             \
@@ -97,6 +110,16 @@ extern GSH_HIDDEN CUcontext gsh_cuda_context;
 
 CUstreamCaptureMode gsh_cuda_enter(void);
 void gsh_cuda_leave(const CUstreamCaptureMode *saved);
+
+/* In cuda_context.c. The first leaves gsh_cuda_context current; `fallback` is a device's ordinal.
+ */
+void gsh_cuda_choose_context(int fallback, int device_count);
+int gsh_cuda_current_device(void);
+void gsh_cuda_keep_memops_synchronous(void);
+void gsh_cuda_restore_flags(void);
+
+void *gsh_cuda_pin(size_t bytes);
+void gsh_cuda_unpin(void *memory);
 
 extern GSH_HIDDEN const struct gsh_gpu_multicast gsh_cuda_multicast;
 extern GSH_HIDDEN const struct gsh_gpu_streams gsh_cuda_streams;

@@ -36,6 +36,7 @@ enum gsh_gpu_kernel {
 
 struct CUstream_st;
 struct CUmod_st;
+struct CUevent_st;
 
 /* Physical memory that other processes can map. 0 is none. */
 typedef unsigned long long gsh_gpu_chunk;
@@ -55,13 +56,28 @@ struct gsh_gpu_multicast {
     void (*unbind)(gsh_gpu_chunk object, size_t offset, size_t bytes);
 };
 
+/* A number that no other stream of the process ever has, unlike its handle; or else the capture's.
+ */
+struct gsh_stream_id {
+    unsigned long long id;
+    bool is_capture;
+};
+
 /* On a stream of the program's, without waiting and without a kernel. */
 struct gsh_gpu_streams {
-    /* Gives a number that no other stream of the process ever has. False during a capture. */
-    bool (*identify)(struct CUstream_st *stream, unsigned long long *id);
+    /* It fails for a stream that cannot be used. */
+    const char *(*identify)(struct CUstream_st *stream, struct gsh_stream_id *found);
     const char *(*copy)(void *dest, const void *source, size_t bytes, struct CUstream_st *stream);
     /* Of 4 or 8 bytes, after a system-wide fence. */
     const char *(*write)(void *word, uint64_t value, unsigned width, struct CUstream_st *stream);
+
+    const char *(*create_event)(struct CUevent_st **event);
+    void (*destroy_event)(struct CUevent_st *event);
+    /* With `as_node`, in a capture, these take effect each time that the graph is launched. */
+    const char *(*record)(struct CUevent_st *event, struct CUstream_st *stream, bool as_node);
+    const char *(*wait)(struct CUstream_st *stream, struct CUevent_st *event, bool as_node);
+    /* Records the event for when earlier work has counted a word in GPU memory up to `count`. */
+    const char *(*record_at)(struct CUevent_st *event, const uint32_t *word, uint32_t count);
 };
 
 struct gsh_gpu {
@@ -107,7 +123,6 @@ struct gsh_gpu {
                        void **arguments);
 
     /* On a stream of the program's, without waiting. */
-    const char *(*check_stream)(struct CUstream_st *stream);
     const char *(*launch)(enum gsh_gpu_kernel kernel, unsigned blocks, unsigned threads,
                           void **arguments, struct CUstream_st *stream);
     const struct gsh_gpu_streams *streams;
@@ -117,8 +132,12 @@ struct gsh_gpu {
                                size_t *bytes);
     /* For the CUDA runtime's calls, which act on the current context. */
     void *(*call_in_context)(void *(*function)(void));
-    /* Waits for all of the program's kernels. */
+    /* Waits for all of the program's kernels. It fails while a graph is being captured. */
     const char *(*synchronize)(void);
+    /* Attaching makes cudaMemset and cudaMemcpy synchronous, which cudaSetDeviceFlags undoes. */
+    void (*keep_memops_synchronous)(void);
+    /* The ordinal of the GPU that the calling thread has chosen, or of ours if it has none. */
+    int (*current_device)(void);
 };
 
 /* The attached GPU, or NULL. */
@@ -127,7 +146,8 @@ extern GSH_HIDDEN const struct gsh_gpu *gsh_gpu;
 /* Returns the number of devices; if 0, `why` says why. A broken driver ends the job. */
 int gsh_gpu_count(const char *call, const char **why);
 
-/* Waits for the program's kernels and streams, if a GPU is attached. A fault ends the job. */
+/* Waits for the program's kernels and streams, if a GPU is attached. A graph that is being
+ * captured survives. A fault ends the job. */
 void gsh_gpu_await(const char *call);
 
 void gsh_gpu_describe(int ordinal, struct gsh_gpu_info *info);

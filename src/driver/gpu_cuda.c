@@ -189,21 +189,6 @@ static void unmap_chunk(char *address, size_t bytes)
     GSH_CUDA_MUST(cuMemUnmap, (CUdeviceptr)address, bytes);
 }
 
-static void *pin(size_t bytes)
-{
-    IN_CONTEXT;
-    void *memory;
-    GSH_CUDA_MUST(cuMemHostAlloc, &memory, bytes,
-                  CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
-    return memset(memory, 0, bytes);
-}
-
-static void unpin(void *memory)
-{
-    IN_CONTEXT;
-    GSH_CUDA_MUST(cuMemFreeHost, memory);
-}
-
 static void copy(void *dest, const void *source, size_t bytes)
 {
     IN_CONTEXT;
@@ -256,13 +241,6 @@ static void zero(void *dest, size_t bytes)
     GSH_CUDA_MUST(cuStreamSynchronize, copy_stream);
 }
 
-static const char *check_stream(CUstream stream)
-{
-    IN_CONTEXT;
-    CUstreamCaptureStatus capture;
-    return GSH_CUDA_TRY(cuStreamIsCapturing, stream, &capture);
-}
-
 static const char *launch(enum gsh_gpu_kernel kernel, unsigned blocks, unsigned threads,
                           void **arguments, CUstream stream)
 {
@@ -309,31 +287,8 @@ static void detach(void)
     GSH_CUDA_MUST(cuStreamDestroy, copy_stream);
     GSH_CUDA_MUST(cuStreamDestroy, inbox_stream);
     GSH_CUDA_MUST(cuLibraryUnload, library);
+    gsh_cuda_restore_flags();
     gsh_gpu = NULL;
-}
-
-static void choose_context(const char *call, int local_rank)
-{
-    GSH_CUDA_MUST(cuCtxGetCurrent, &gsh_cuda_context);
-    if (gsh_cuda_context) {
-        GSH_CUDA_MUST(cuCtxGetDevice, &gsh_cuda_device);
-        /* The CUDA runtime uses the device's primary context, which ends with its last reference.
-         * Take one, or the runtime's exit handler would free pinned memory that we still poll. */
-        unsigned flags;
-        int active;
-        CUcontext primary;
-        GSH_CUDA_MUST(cuDevicePrimaryCtxGetState, gsh_cuda_device, &flags, &active);
-        if (active)
-            GSH_CUDA_MUST(cuDevicePrimaryCtxRetain, &primary, gsh_cuda_device);
-        return;
-    }
-    const char *why;
-    int count = gsh_gpu_count(call, &why);
-    if (count == 0)
-        gsh_error_fatal(call, "%s", why);
-    GSH_CUDA_MUST(cuDeviceGet, &gsh_cuda_device, local_rank % count);
-    GSH_CUDA_MUST(cuDevicePrimaryCtxRetain, &gsh_cuda_context, gsh_cuda_device);
-    GSH_CUDA_MUST(cuCtxSetCurrent, gsh_cuda_context);
 }
 
 /* CUDA loads a kernel at its first launch, and may wait for running kernels then. Those may be
@@ -364,22 +319,28 @@ void gsh_gpu_attach(const char *call, int local_rank)
         .map_chunk = map_chunk,
         .unmap_chunk = unmap_chunk,
         .multicast = &gsh_cuda_multicast,
-        .pin = pin,
-        .unpin = unpin,
+        .pin = gsh_cuda_pin,
+        .unpin = gsh_cuda_unpin,
         .copy = copy,
         .copy_rows = copy_rows,
         .write_word = write_word,
         .flush_network_writes = flush_network_writes,
         .zero = zero,
         .run = run,
-        .check_stream = check_stream,
         .launch = launch,
         .streams = &gsh_cuda_streams,
         .find_symbol = find_symbol,
         .call_in_context = call_in_context,
         .synchronize = synchronize,
+        .keep_memops_synchronous = gsh_cuda_keep_memops_synchronous,
+        .current_device = gsh_cuda_current_device,
     };
-    choose_context(call, local_rank);
+    const char *why;
+    int count = gsh_gpu_count(call, &why);
+    if (count == 0)
+        gsh_error_fatal(call, "%s", why);
+    gsh_cuda_choose_context(local_rank % count, count);
+    gsh_cuda_keep_memops_synchronous();
     describe(gsh_cuda_device, &gpu.info);
     gpu.ordinal = gsh_cuda_device;
     if (!attribute(CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, gsh_cuda_device) ||
@@ -405,9 +366,23 @@ void gsh_gpu_attach(const char *call, int local_rank)
     gsh_gpu = &gpu;
 }
 
+/* cuCtxSynchronize would ruin a graph that any thread is capturing, and CUDA cannot be asked
+ * whether one is. Freeing memory also waits for the context's work, as the driver cannot know which
+ * kernels use it, and in relaxed mode a capture allows that. So free something. */
+static const char *await_as_free_does(void)
+{
+    IN_CONTEXT;
+    CUdeviceptr on_device;
+    if (gsh_cuda.cuMemAlloc(&on_device, 1) == CUDA_SUCCESS)
+        return GSH_CUDA_TRY(cuMemFree, on_device);
+    void *pinned; /* the device may be full */
+    const char *failure = GSH_CUDA_TRY(cuMemHostAlloc, &pinned, 1, 0);
+    return failure ? failure : GSH_CUDA_TRY(cuMemFreeHost, pinned);
+}
+
 void gsh_gpu_await(const char *call)
 {
-    const char *failure = gsh_gpu ? synchronize() : NULL;
+    const char *failure = gsh_gpu ? await_as_free_does() : NULL;
     if (failure)
-        gsh_error_fatal(call, "%s; a kernel may have faulted", failure);
+        gsh_error_fatal(call, "cannot wait for the GPU's work: %s", failure);
 }

@@ -65,8 +65,7 @@ static void *launch_on_demand(void *unused)
         const char *failure =
             gsh_gpu->run(GSH_KERNEL_SERVE_INBOX, (unsigned)blocks, (unsigned)threads, arguments);
         if (failure)
-            gsh_error_fatal(NULL, "cannot write to the GPU: %s; a kernel may have faulted",
-                            failure);
+            gsh_error_fatal(NULL, "cannot write to the GPU: %s", failure);
         launched = posted;
     }
     return NULL;

@@ -22,13 +22,18 @@ int gsh_stream_check_gpu(const char *call)
                      "no GPU is attached; call gshmem_init, and see gshmem_has_gpu");
 }
 
-int gsh_stream_check(struct gsh_stream_call call)
+int gsh_stream_identify(struct gsh_stream_call call, struct gsh_stream_id *found)
 {
     int status = gsh_stream_check_gpu(call.name);
-    const char *failure = status == 0 ? gsh_gpu->check_stream(call.stream) : NULL;
+    const char *failure = status == 0 ? gsh_gpu->streams->identify(call.stream, found) : NULL;
     return failure ? gsh_error(GSHMEM_ERR_INVALID, call.name, "stream %p is not usable: %s",
                                (void *)call.stream, failure)
                    : status;
+}
+
+int gsh_stream_check(struct gsh_stream_call call)
+{
+    return gsh_stream_identify(call, &(struct gsh_stream_id){0});
 }
 
 int gsh_stream_launch(struct gsh_stream_call call, bool is_first, enum gsh_gpu_kernel kernel,
@@ -37,10 +42,9 @@ int gsh_stream_launch(struct gsh_stream_call call, bool is_first, enum gsh_gpu_k
     const char *failure = gsh_gpu->launch(kernel, blocks, threads, &command, call.stream);
     if (failure && !is_first)
         gsh_error_fatal(call.name, "%s, with the call half enqueued", failure);
-    return failure
-               ? gsh_error(GSHMEM_ERR_GPU, call.name,
-                           "%s; is the stream of another GPU, or has a kernel faulted?", failure)
-               : 0;
+    return failure ? gsh_error(GSHMEM_ERR_GPU, call.name, "cannot launch on stream %p: %s",
+                               (void *)call.stream, failure)
+                   : 0;
 }
 
 void gsh_stream_counters_open(uint32_t *words)
@@ -64,10 +68,11 @@ static uint32_t *find_counter(bool is_captured, unsigned long long id)
 
 uint32_t *gsh_stream_counter(struct CUstream_st *stream)
 {
-    unsigned long long id = 0;
-    bool is_captured = !gsh_gpu->streams->identify(stream, &id);
+    struct gsh_stream_id found;
+    if (gsh_gpu->streams->identify(stream, &found))
+        return NULL;
     pthread_mutex_lock(&lock);
-    uint32_t *counter = find_counter(is_captured, id);
+    uint32_t *counter = find_counter(found.is_capture, found.id);
     pthread_mutex_unlock(&lock);
     return counter;
 }

@@ -13,6 +13,7 @@ struct gsh_stream_call {
 /* Whether kernels can run, and whether the stream is one of the attached GPU's. */
 int gsh_stream_check_gpu(const char *call);
 int gsh_stream_check(struct gsh_stream_call call);
+int gsh_stream_identify(struct gsh_stream_call call, struct gsh_stream_id *found);
 
 /* The threads of a block that moves data. */
 enum { GSH_GRID_THREADS = 256 };

@@ -196,7 +196,7 @@ bool gsh_allocator_resize(struct gsh_allocator *allocator, size_t offset, size_t
     return true;
 }
 
-void gsh_allocator_give_back(struct gsh_allocator *allocator, size_t offset)
+struct gsh_range gsh_allocator_give_back(struct gsh_allocator *allocator, size_t offset)
 {
     struct gsh_block *block = find_used(allocator, offset);
     tdelete(block, &allocator->used, compare_offsets);
@@ -208,4 +208,11 @@ void gsh_allocator_give_back(struct gsh_allocator *allocator, size_t offset)
         absorb_above(allocator, block);
     }
     list(allocator, block);
+    return (struct gsh_range){block->offset, block->offset + block->bytes};
+}
+
+struct gsh_range gsh_allocator_room_above(const struct gsh_allocator *allocator, size_t offset)
+{
+    const struct gsh_block *above = find_used(allocator, offset)->above;
+    return (struct gsh_range){above->offset, above->offset + (above->used ? 0 : above->bytes)};
 }

@@ -8,6 +8,11 @@
 
 #define GSH_NO_OFFSET SIZE_MAX
 
+/* Offsets from start up to end. */
+struct gsh_range {
+    size_t start, end;
+};
+
 struct gsh_allocator {
     struct gsh_block *first;
     struct gsh_block *free_lists[64]; /* by the size's logarithm */
@@ -34,6 +39,9 @@ size_t gsh_allocator_top(const struct gsh_allocator *allocator);
 
 /* These take the offset of a block. Resizing is in place, and fails if that cannot be. */
 bool gsh_allocator_resize(struct gsh_allocator *allocator, size_t offset, size_t bytes);
-void gsh_allocator_give_back(struct gsh_allocator *allocator, size_t offset);
+/* Returns the free range of which the block has become a part. */
+struct gsh_range gsh_allocator_give_back(struct gsh_allocator *allocator, size_t offset);
+/* The free range that follows a block. It may be empty. */
+struct gsh_range gsh_allocator_room_above(const struct gsh_allocator *allocator, size_t offset);
 
 #endif

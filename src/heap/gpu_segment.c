@@ -2,27 +2,24 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/error.h"
 #include "heap/control.h"
 #include "heap/node.h"
 
-struct mapping {
-    char *address;
-    size_t bytes;
-};
-
 static struct gsh_segment *const heap = &gsh_symmetric.segments[GSH_SEGMENT_GPU];
 
 static enum gsh_gpu_reach *reach_of; /* by PE */
 static size_t range_bytes;           /* of each view */
-static struct mapping *mappings;
-static size_t mapping_count, committed_count;
+static struct gsh_range *chunks;     /* in the order of their offsets */
+static size_t chunk_count;
 static char why_staged[400];
 
-/* The chunk between prepare and commit. */
-static size_t new_bytes;
+/* The chunk between prepare and commit, and by PE, whether its twin has been mapped. */
+static struct gsh_range new_chunk;
+static bool *is_mapped;
 static int new_fd = -1;
 
 static void stage(int pe, const char *why, const char *remedy)
@@ -47,6 +44,7 @@ const char *gsh_gpu_segment_why_staged(void)
 void gsh_gpu_segment_open(const char *call, size_t reserved)
 {
     reach_of = gsh_xcalloc((size_t)gsh_symmetric.n_pes, sizeof *reach_of);
+    is_mapped = gsh_xcalloc((size_t)gsh_symmetric.n_pes, sizeof *is_mapped);
     range_bytes = heap->reserved = reserved;
     heap->alignment = gsh_gpu->granularity;
     for (int rank = 0; rank < gsh_node.size; rank++) {
@@ -73,22 +71,20 @@ enum gsh_gpu_reach gsh_gpu_segment_reach(int pe)
 
 static const char *map(gsh_gpu_chunk chunk, int pe)
 {
-    char *address = heap->views[pe] + heap->backed;
-    const char *failure = gsh_gpu->map_chunk(chunk, address, new_bytes);
+    const char *failure = gsh_gpu->map_chunk(chunk, heap->views[pe] + new_chunk.start,
+                                             new_chunk.end - new_chunk.start);
     gsh_gpu->release_chunk(chunk);
-    if (!failure) {
-        mappings = gsh_xrealloc(mappings, (mapping_count + 1) * sizeof *mappings);
-        mappings[mapping_count++] = (struct mapping){address, new_bytes};
-    }
+    is_mapped[pe] = !failure;
     return failure;
 }
 
-const char *gsh_gpu_segment_prepare(size_t backed)
+const char *gsh_gpu_segment_prepare(struct gsh_range range)
 {
     gsh_gpu_chunk chunk;
-    new_bytes = backed - heap->backed;
+    new_chunk = range;
+    memset(is_mapped, 0, (size_t)gsh_symmetric.n_pes * sizeof *is_mapped);
     const char *failure =
-        gsh_gpu->create_chunk(new_bytes, &chunk, gsh_node.size > 1 ? &new_fd : NULL);
+        gsh_gpu->create_chunk(range.end - range.start, &chunk, gsh_node.size > 1 ? &new_fd : NULL);
     return failure ? failure : map(chunk, gsh_symmetric.me);
 }
 
@@ -126,31 +122,73 @@ static void close_new_fd(void)
     new_fd = -1;
 }
 
+static size_t index_from(size_t offset)
+{
+    size_t index = chunk_count;
+    while (index > 0 && chunks[index - 1].start >= offset)
+        index--;
+    return index;
+}
+
 void gsh_gpu_segment_commit(void)
 {
     close_new_fd();
-    committed_count = mapping_count;
-    __atomic_store_n(&heap->backed, heap->backed + new_bytes, __ATOMIC_RELEASE);
+    size_t index = index_from(new_chunk.start);
+    chunks = gsh_xrealloc(chunks, (chunk_count + 1) * sizeof *chunks);
+    memmove(&chunks[index + 1], &chunks[index], (chunk_count++ - index) * sizeof *chunks);
+    chunks[index] = new_chunk;
+    __atomic_store_n(&heap->backed, gsh_max(heap->backed, new_chunk.end), __ATOMIC_RELEASE);
+}
+
+static void unmap(struct gsh_range chunk, bool is_committed)
+{
+    for (int rank = 0; rank < gsh_node.size; rank++) {
+        int pe = gsh_node.pes[rank];
+        if (heap->views[pe] && (is_committed || is_mapped[pe]))
+            gsh_gpu->unmap_chunk(heap->views[pe] + chunk.start, chunk.end - chunk.start);
+    }
 }
 
 void gsh_gpu_segment_roll_back(void)
 {
     close_new_fd();
-    for (; mapping_count > committed_count; mapping_count--)
-        gsh_gpu->unmap_chunk(mappings[mapping_count - 1].address,
-                             mappings[mapping_count - 1].bytes);
+    unmap(new_chunk, false);
+}
+
+struct gsh_range gsh_gpu_segment_chunk_from(size_t offset)
+{
+    size_t index = index_from(offset);
+    return index < chunk_count ? chunks[index] : (struct gsh_range){range_bytes, range_bytes};
+}
+
+struct gsh_range gsh_gpu_segment_hole_from(size_t offset)
+{
+    size_t index = index_from(offset);
+    if (index > 0)
+        offset = gsh_max(offset, chunks[index - 1].end);
+    for (; index < chunk_count && chunks[index].start == offset; index++)
+        offset = chunks[index].end;
+    return (struct gsh_range){offset, index < chunk_count ? chunks[index].start : range_bytes};
+}
+
+void gsh_gpu_segment_release(struct gsh_range chunk)
+{
+    size_t index = index_from(chunk.start);
+    unmap(chunk, true);
+    memmove(&chunks[index], &chunks[index + 1], (--chunk_count - index) * sizeof *chunks);
 }
 
 void gsh_gpu_segment_close(void)
 {
-    committed_count = 0;
-    gsh_gpu_segment_roll_back();
+    while (chunk_count > 0)
+        gsh_gpu_segment_release(chunks[chunk_count - 1]);
     for (int rank = 0; rank < gsh_node.size; rank++)
         if (heap->views[gsh_node.pes[rank]])
             gsh_gpu->unreserve(heap->views[gsh_node.pes[rank]], range_bytes);
-    free(mappings);
+    free(chunks);
+    free(is_mapped);
     free(reach_of);
-    mappings = NULL;
+    chunks = NULL;
     reach_of = NULL;
     *why_staged = '\0';
 }

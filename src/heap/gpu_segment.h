@@ -1,11 +1,15 @@
 /* The GPU heap: chunks of device memory in a reserved range, mapped by each GPU that reaches them.
- * It grows by a two-phase commit. Each PE creates a chunk (prepare) and maps its peers' (import),
- * and all agree after each step; then all commit, or all roll back. Steps return NULL or why not.
- */
+ * Each PE has chunks at the same offsets, and there may be holes between them. The segment's
+ * `backed` is the highest end that a chunk has had.
+ *
+ * A chunk is added by a two-phase commit. Each PE creates its own (prepare) and maps its peers'
+ * (import), and all agree after each step; then all commit, or all roll back. Steps return NULL or
+ * why not. */
 #ifndef GSH_HEAP_GPU_SEGMENT_H
 #define GSH_HEAP_GPU_SEGMENT_H
 
 #include "driver/gpu.h"
+#include "heap/allocator.h"
 
 /* Every member of the node has put its GPU in its gsh_pe_info. All PEs pass the same size. */
 void gsh_gpu_segment_open(const char *call, size_t reserved);
@@ -16,10 +20,17 @@ enum gsh_gpu_reach gsh_gpu_segment_reach(int pe);
 /* NULL, or which member of the node this PE stages, and why. */
 const char *gsh_gpu_segment_why_staged(void);
 
-const char *gsh_gpu_segment_prepare(size_t backed);
+const char *gsh_gpu_segment_prepare(struct gsh_range range);
 /* Collective over the node. */
 const char *gsh_gpu_segment_import(const char *call);
 void gsh_gpu_segment_commit(void);
 void gsh_gpu_segment_roll_back(void);
+
+/* The first chunk that starts at or after an offset, or an empty one at the end of the range. */
+struct gsh_range gsh_gpu_segment_chunk_from(size_t offset);
+/* The first hole that ends after an offset, from that offset on. */
+struct gsh_range gsh_gpu_segment_hole_from(size_t offset);
+/* Unmaps a chunk and the peers' twins. The device has it back once all of them have done so. */
+void gsh_gpu_segment_release(struct gsh_range chunk);
 
 #endif

@@ -18,7 +18,7 @@ static struct {
     size_t size;
     char *view;
     bool mapped;
-    size_t *ends; /* of the chunks that are bound, since each is unbound by itself */
+    struct gsh_range *bound; /* each chunk is unbound by itself */
     size_t chunks;
     size_t covered; /* grows under other threads */
     struct gshmemi_multicast *record;
@@ -102,14 +102,13 @@ const char *gsh_multicast_map(void)
     return failure;
 }
 
-const char *gsh_multicast_bind(void)
+const char *gsh_multicast_bind(struct gsh_range chunk)
 {
-    size_t start = multicast.covered;
-    const char *failure =
-        gsh_gpu->multicast->bind(multicast.object, start, heap->base + start, heap->backed - start);
+    const char *failure = gsh_gpu->multicast->bind(
+        multicast.object, chunk.start, heap->base + chunk.start, chunk.end - chunk.start);
     if (!failure) {
-        multicast.ends = gsh_xrealloc(multicast.ends, (multicast.chunks + 1) * sizeof(size_t));
-        multicast.ends[multicast.chunks++] = heap->backed;
+        multicast.bound = gsh_xrealloc(multicast.bound, (multicast.chunks + 1) * sizeof chunk);
+        multicast.bound[multicast.chunks++] = chunk;
     }
     return failure;
 }
@@ -126,19 +125,21 @@ void gsh_multicast_commit(struct gshmemi_multicast *record)
     __atomic_store_n(&multicast.covered, heap->backed, __ATOMIC_RELAXED);
 }
 
-void gsh_multicast_roll_back(void)
+void gsh_multicast_unbind(struct gsh_range chunk)
 {
-    while (multicast.chunks > 0 && multicast.ends[multicast.chunks - 1] > multicast.covered) {
-        size_t end = multicast.ends[--multicast.chunks];
-        size_t start = multicast.chunks > 0 ? multicast.ends[multicast.chunks - 1] : 0;
-        gsh_gpu->multicast->unbind(multicast.object, start, end - start);
+    for (size_t i = multicast.chunks; i-- > 0;) {
+        if (multicast.bound[i].start == chunk.start) {
+            gsh_gpu->multicast->unbind(multicast.object, chunk.start, chunk.end - chunk.start);
+            multicast.bound[i] = multicast.bound[--multicast.chunks];
+            return;
+        }
     }
 }
 
 void gsh_multicast_close(void)
 {
-    multicast.covered = 0;
-    gsh_multicast_roll_back();
+    while (multicast.chunks > 0)
+        gsh_multicast_unbind(multicast.bound[multicast.chunks - 1]);
     close_fd();
     if (multicast.mapped)
         gsh_gpu->unmap_chunk(multicast.view, multicast.size);
@@ -146,6 +147,6 @@ void gsh_multicast_close(void)
         gsh_gpu->unreserve(multicast.view, multicast.size);
     if (multicast.object)
         gsh_gpu->release_chunk(multicast.object);
-    free(multicast.ends);
+    free(multicast.bound);
     multicast = (__typeof__(multicast)){.fd = -1};
 }

@@ -8,7 +8,7 @@
 
 #include <gshmem/abi/multicast.h>
 
-#include "base/compiler.h"
+#include "heap/allocator.h"
 
 /* The record for kernels, in GPU memory. NULL without multicast. */
 const struct gshmemi_multicast *gsh_multicast_record(void);
@@ -25,10 +25,11 @@ const char *gsh_multicast_create(void);
 const char *gsh_multicast_join(const char *call);
 const char *gsh_multicast_map(void);
 
-/* Binds the heap's newest chunk. Then all PEs commit, or all roll back. */
-const char *gsh_multicast_bind(void);
+/* Binds a new chunk. Then all PEs commit, or all unbind. */
+const char *gsh_multicast_bind(struct gsh_range chunk);
 void gsh_multicast_commit(struct gshmemi_multicast *record);
-void gsh_multicast_roll_back(void);
+/* It does nothing to a chunk that is not bound. */
+void gsh_multicast_unbind(struct gsh_range chunk);
 
 /* Undoes whichever steps were taken. */
 void gsh_multicast_close(void);

@@ -141,7 +141,7 @@ static void open_heap(const char *call, size_t end, size_t granularity)
     const struct gsh_segment *heap = &gsh_symmetric.segments[GSH_SEGMENT_GPU];
     gsh_gpu_segment_open(call, gsh_round_up(end, granularity));
     gsh_heap_open(GSH_SEGMENT_GPU, own.end, end, granularity);
-    if (!gsh_heap_grow(call, GSH_SEGMENT_GPU, own.end))
+    if (!gsh_heap_grow(call, (struct gsh_place){GSH_SEGMENT_GPU, 0}, own.end))
         gsh_error_fatal(call, "cannot open the GPU heap on every PE; GSHMEM_P2P=0 avoids sharing "
                               "it, and GSHMEM_GPU=off uses host memory");
     warn_of_staging(call);
@@ -174,6 +174,8 @@ bool gsh_attach(const char *call)
 {
     if (decided) {
         gsh_modules_retry(call);
+        if (gsh_gpu)
+            gsh_gpu->keep_memops_synchronous();
         return gsh_gpu != NULL;
     }
     if (finds_gpu(call)) {

@@ -6,8 +6,7 @@
 #include "heap/gpu_segment.h"
 #include "heap/host_segments.h"
 #include "runtime/agreement.h"
-#include "runtime/multicast.h"
-#include "transport/gpudirect.h"
+#include "runtime/gpu_chunks.h"
 
 #define LEAST_GROWTH (8 * GSH_MIB)
 
@@ -53,44 +52,44 @@ static bool back_host(const char *call, size_t backed, const char **why)
     return true;
 }
 
-static bool back_gpu(const char *call, size_t backed, const char **why)
+static bool grow_host(const char *call, size_t needed, const char **why)
 {
-    *why = gsh_gpu_segment_prepare(backed);
-    bool done = gsh_agree_on_success(call, why);
-    if (done) {
-        *why = gsh_gpu_segment_import(call);
-        done = gsh_agree_on_success(call, why);
-    }
-    if (done) {
-        gsh_gpudirect_add_chunk(call, gsh_symmetric.segments[GSH_SEGMENT_GPU].backed, backed);
-        gsh_gpu_segment_commit();
-        gsh_multicast_extend(call);
-    } else {
-        gsh_gpu_segment_roll_back();
-    }
-    return done;
+    const struct gsh_heap *heap = &gsh_heaps[GSH_SEGMENT_HOST];
+    size_t backed = gsh_symmetric.segments[GSH_SEGMENT_HOST].backed;
+    size_t ample =
+        gsh_round_up(gsh_min(backed + gsh_max(backed / 4, LEAST_GROWTH), heap->end), heap->step);
+    return (ample > needed && back_host(call, ample, why)) || back_host(call, needed, why);
 }
 
-bool gsh_heap_grow(const char *call, enum gsh_segment_id segment, size_t end)
+bool gsh_heap_is_backed(struct gsh_place place, size_t bytes)
 {
-    size_t backed = gsh_symmetric.segments[segment].backed;
-    if (end <= backed)
+    return gsh_segment_holds(&gsh_symmetric.segments[place.segment], place.offset, bytes) &&
+           (place.segment != GSH_SEGMENT_GPU ||
+            gsh_gpu_segment_hole_from(place.offset).start >= place.offset + bytes);
+}
+
+bool gsh_heap_grow(const char *call, struct gsh_place place, size_t bytes)
+{
+    if (gsh_heap_is_backed(place, bytes))
         return true;
-    bool on_gpu = segment == GSH_SEGMENT_GPU;
-    size_t step = gsh_heaps[segment].step;
-    size_t needed = gsh_round_up(end, step);
-    /* A quarter more keeps the chunks few, without starving the program's own allocations. */
-    size_t ample = gsh_round_up(
-        gsh_min(backed + gsh_max(backed / 4, LEAST_GROWTH), gsh_heaps[segment].end), step);
-    bool (*back)(const char *, size_t, const char **) = on_gpu ? back_gpu : back_host;
+    bool on_gpu = place.segment == GSH_SEGMENT_GPU;
+    struct gsh_range range = {place.offset, place.offset + bytes};
+    size_t step = gsh_heaps[place.segment].step, needed = gsh_round_up(range.end, step);
     const char *why;
-    if ((ample > needed && back(call, ample, &why)) || back(call, needed, &why)) {
+    if (on_gpu ? gsh_gpu_chunks_cover(call, range, step, &why) : grow_host(call, needed, &why)) {
         gsh_error_debug("the %s heap has grown to %zu MiB", on_gpu ? "GPU" : "host",
-                        gsh_symmetric.segments[segment].backed / GSH_MIB);
+                        gsh_symmetric.segments[place.segment].backed / GSH_MIB);
         return true;
     }
     if (why)
         gsh_heap_explain_refusal(call, needed, why);
     gsh_sync_world(call); /* or another PE might end the job before the cause is out */
     return false;
+}
+
+void gsh_heap_shrink(const char *call, enum gsh_segment_id segment, struct gsh_range unused,
+                     bool growth_failed)
+{
+    if (segment == GSH_SEGMENT_GPU)
+        gsh_gpu_chunks_release(call, unused, growth_failed ? 0 : gsh_settings.gpu_release);
 }

@@ -22,7 +22,10 @@
 #include "team/team.h"
 #include "transport/progress.h"
 
+#define ONE_PROCESS_EACH "a process is one PE, so start one process for each GPU"
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static atomic_bool joining;
 
 /* Globals are symmetric only if all PEs have the same, and a heap ends where the smallest does. */
 static void compare_pes(const char *call)
@@ -102,8 +105,11 @@ static void count_init(const char *call, bool attach_gpu)
     if (gsh_process.open_inits == 0)
         start(call);
     gsh_process.open_inits++;
-    if (attach_gpu)
-        gsh_attach(call);
+    if (attach_gpu && gsh_attach(call) && gsh_gpu->current_device() != gsh_gpu->ordinal)
+        gsh_error_warn(call,
+                       "this thread has chosen GPU %d, but the process is a PE on GPU %d, and "
+                       "stays there; " ONE_PROCESS_EACH,
+                       gsh_gpu->current_device(), gsh_gpu->ordinal);
 }
 
 void gsh_runtime_init(const char *call, bool attach_gpu)
@@ -136,12 +142,17 @@ int gsh_runtime_make_id(const char *call, gshmem_unique_id_t *id)
 /* Takes the lock, which finish_own_job releases. */
 static int begin_own_job(const char *call, int rank)
 {
+    /* The other thread holds the lock until all ranks have joined, which this one then never can.
+     */
+    if (atomic_exchange(&joining, true))
+        gsh_error_fatal(call, "another thread is joining a job as well; " ONE_PROCESS_EACH);
     pthread_mutex_lock(&lock);
     if (gsh_process.open_inits > 0 || gsh_process.exiting)
         return gsh_error(GSHMEM_ERR_INVALID, call, "%s",
                          is_forked_from_a_pe()
                              ? "this process was forked from a PE; fork before init"
-                             : "this process is a PE already; finalize before joining another job");
+                             : "this process is a PE already; finalize before joining another job, "
+                               "or start one process for each GPU");
     return prepare(call, rank);
 }
 
@@ -149,6 +160,7 @@ static int finish_own_job(const char *call, bool attach_gpu, int status)
 {
     if (status == 0)
         count_init(call, attach_gpu);
+    joining = false;
     pthread_mutex_unlock(&lock);
     return status;
 }

@@ -62,6 +62,13 @@ static size_t take(enum gsh_segment_id segment, size_t bytes, size_t alignment)
                               gsh_max(alignment, natural_alignment(segment, bytes)));
 }
 
+static void give_back(const char *call, struct gsh_place place, bool growth_failed)
+{
+    struct gsh_allocator *allocator = &gsh_heaps[place.segment].allocator;
+    gsh_heap_shrink(call, place.segment, gsh_allocator_give_back(allocator, place.offset),
+                    growth_failed);
+}
+
 /* Backs a block that was just taken, or gives it back. */
 static bool back_block(const char *call, struct gsh_place place, size_t bytes, size_t alignment)
 {
@@ -77,9 +84,9 @@ static bool back_block(const char *call, struct gsh_place place, size_t bytes, s
             gsh_heap_explain_refusal(call, bytes, why);
         return false;
     }
-    if (gsh_heap_grow(call, place.segment, place.offset + block_size(bytes)))
+    if (gsh_heap_grow(call, place, block_size(bytes)))
         return true;
-    gsh_allocator_give_back(&gsh_heaps[place.segment].allocator, place.offset);
+    give_back(call, place, true);
     return false;
 }
 
@@ -108,7 +115,7 @@ static void *allocate(const char *call, bool on_gpu, size_t bytes, size_t alignm
     /* Usually the block is backed already. It is then made ready first, so that the agreement is
      * also the barrier after which peers may write to it. */
     char *block = NULL;
-    if (gsh_segment_holds(&gsh_symmetric.segments[segment], place.offset, block_size(bytes)))
+    if (gsh_heap_is_backed(place, block_size(bytes)))
         block = hand_out(place, bytes, zeroed);
     agree(call, (struct gsh_request){GSH_REQUEST_ALLOCATE, place, bytes, alignment});
     if (!block && back_block(call, place, bytes, alignment)) {
@@ -179,7 +186,7 @@ void gsh_memory_free(const char *call, void *block)
     struct gsh_place place = find_block(call, block);
     agree(call, (struct gsh_request){GSH_REQUEST_FREE, place, 0, 0});
     gsh_blocks_remove(place);
-    gsh_allocator_give_back(&gsh_heaps[place.segment].allocator, place.offset);
+    give_back(call, place, false);
     leave(NULL);
 }
 
@@ -195,10 +202,14 @@ static void *resize(const char *call, void *block, size_t bytes)
         if (!back_block(call, place, bytes, 1))
             return NULL;
         gsh_rma_copy(gsh_place_view(place, gsh_symmetric.me), block, old_bytes);
-        gsh_allocator_give_back(allocator, old.offset);
-    } else if (!gsh_heap_grow(call, old.segment, old.offset + block_size(bytes))) {
-        gsh_allocator_resize(allocator, old.offset, old_bytes);
-        return NULL;
+        give_back(call, old, false);
+    } else {
+        bool failed = !gsh_heap_grow(call, old, block_size(bytes));
+        if (failed)
+            gsh_allocator_resize(allocator, old.offset, old_bytes);
+        gsh_heap_shrink(call, old.segment, gsh_allocator_room_above(allocator, old.offset), failed);
+        if (failed)
+            return NULL;
     }
     gsh_blocks_remove(old);
     block = hand_out(place, bytes, false);

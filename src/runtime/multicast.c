@@ -1,11 +1,13 @@
 #include "runtime/multicast.h"
 
 #include "base/error.h"
+#include "heap/gpu_segment.h"
 #include "runtime/agreement.h"
 #include "team/agree.h"
 #include "team/team.h"
 
 static bool growing;    /* the same on all PEs of the job */
+static size_t covered;  /* likewise: where the view ends */
 static bool takes_part; /* the same on all PEs of the node */
 static struct gshmemi_multicast *node_record;
 
@@ -38,23 +40,33 @@ void gsh_multicast_open(const char *call, struct gshmemi_multicast *record)
               works_everywhere(call, takes_part ? gsh_multicast_create() : NULL) &&
               works_everywhere(call, takes_part ? gsh_multicast_join(call) : NULL) &&
               works_everywhere(call, takes_part ? gsh_multicast_map() : NULL);
-    gsh_multicast_extend(call);
+    covered = 0;
+    gsh_multicast_extend(call, gsh_gpu_segment_chunk_from(0), &obstacle);
     if (!growing)
         gsh_multicast_close();
 }
 
-void gsh_multicast_extend(const char *call)
+bool gsh_multicast_extend(const char *call, struct gsh_range chunk, const char **why)
 {
-    if (!growing)
-        return;
-    if (!works_everywhere(call, takes_part ? gsh_multicast_bind() : NULL))
-        gsh_multicast_roll_back();
-    else if (takes_part)
-        gsh_multicast_commit(node_record);
+    bool fills_hole = chunk.start < covered;
+    if (!growing && !fills_hole)
+        return true;
+    *why = takes_part ? gsh_multicast_bind(chunk) : NULL;
+    if (fills_hole ? !gsh_agree_on_success(call, why) : !works_everywhere(call, *why)) {
+        gsh_multicast_unbind(chunk);
+        return !fills_hole;
+    }
+    if (growing && chunk.end > covered) {
+        covered = chunk.end;
+        if (takes_part)
+            gsh_multicast_commit(node_record);
+    }
+    return true;
 }
 
 void gsh_multicast_stop(void)
 {
     growing = false;
+    covered = 0;
     gsh_multicast_close();
 }

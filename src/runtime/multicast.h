@@ -10,8 +10,9 @@
 
 /* Once the GPU heap has its first chunk, in which `record` lies. */
 void gsh_multicast_open(const char *call, struct gshmemi_multicast *record);
-/* After each growth of the GPU heap. */
-void gsh_multicast_extend(const char *call);
+/* For each new chunk. One that fills a hole inside the view has to be bound, since kernels take the
+ * whole view for bound. If that fails this returns false, with `*why` as gsh_agree_on_success. */
+bool gsh_multicast_extend(const char *call, struct gsh_range chunk, const char **why);
 
 /* Before the heap closes. Not collective. */
 void gsh_multicast_stop(void);

@@ -34,7 +34,8 @@ void gsh_remote_notify(struct gsh_place dest, const void *payload, size_t bytes,
  * complete or to order. */
 GSH_INLINE bool gsh_remote_may_be_busy(void)
 {
-    return __atomic_load_n(atomic_load_explicit(&gsh_slow_path_used, memory_order_relaxed), __ATOMIC_RELAXED);
+    return __atomic_load_n(atomic_load_explicit(&gsh_slow_path_used, memory_order_relaxed),
+                           __ATOMIC_RELAXED);
 }
 
 /* Sends what the default context has held back. */

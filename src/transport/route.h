@@ -8,8 +8,8 @@
 
 #include "base/compiler.h"
 
-/* Connection 0 is the default context's. The next 64 have a private worker each. No quiet covers the
- * last one, on which the library completes its own messages at once. */
+/* Connection 0 is the default context's. The next 64 have a private worker each. No quiet covers
+ * the last one, on which the library completes its own messages at once. */
 enum { GSH_DEFAULT_CONNECTION = 0, GSH_WORKERS = 65, GSH_OWN_CONNECTION = 1023, GSH_CONNECTIONS };
 
 enum gsh_urgency {
@@ -21,7 +21,8 @@ enum gsh_urgency {
 };
 
 /* Points to a word that is 0 until the program sends a message or a kernel posts a request. Kernels
- * cannot write the library's variables, so with a GPU it is at first their flag in pinned memory. */
+ * cannot write the library's variables, so with a GPU it is at first their flag in pinned memory.
+ */
 extern GSH_HIDDEN const uint32_t *_Atomic gsh_slow_path_used;
 extern GSH_HIDDEN const uint32_t gsh_unused, gsh_used;
 

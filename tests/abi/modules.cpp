@@ -41,9 +41,8 @@ static std::string variable_in(CUmodule module, const char *name, CUdeviceptr *a
     return value;
 }
 
-static void check_served(CUmodule module)
+static void check_runs(CUmodule module)
 {
-    CHECK_EQ(gshmem_module_init(module), 0);
     CUfunction kernel;
     CHECK_EQ(DRIVER(cuModuleGetFunction)(&kernel, module, "offline"), 0);
     check_put([=](void **arguments) {
@@ -53,6 +52,12 @@ static void check_served(CUmodule module)
     memcpy(&state, variable_in(module, "gshmemi_module_state").data(), sizeof state);
     CHECK_EQ(state.bytes, sizeof state);
     CHECK_EQ(state.features, GSHMEMI_DEVICE_FEATURES);
+}
+
+static void check_served(CUmodule module)
+{
+    CHECK_EQ(gshmem_module_init(module), 0);
+    check_runs(module);
 }
 
 static void check_refused(CUmodule module)
@@ -80,6 +85,9 @@ static CUmodule load_as(uint32_t abi, uint32_t features)
 TEST(the_image_is_served)
 {
     check_served(load(image()));
+    CUmodule module = load(image());
+    CHECK_EQ(nvshmemx_cumodule_init(module), NVSHMEMX_SUCCESS);
+    check_runs(module);
 }
 
 TEST(the_image_is_refused)

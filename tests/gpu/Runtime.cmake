@@ -85,3 +85,8 @@ stream_mistake(message_sizes_differ "expects 8 bytes, but PE 0 sends 100")
 # With one hardware queue, no free SM or calls that block, the second call would never start.
 stream_mistake(two_streams_receive_at_once "order the two streams"
   ENV GPUSIM_ONE_QUEUE=0 GPUSIM_FREE_SM=1 GPUSIM_BLOCKING_CALLS=0)
+foreach(name IN ITEMS two_kernels_in_one_team a_kernel_and_a_stream_in_one_team)
+  gpu_job(mistake.${name} runtime ARGS ${name} TIMEOUT 30 EXPECT_STATUS nonzero
+    ENV GPUSIM_ONE_QUEUE=0 GPUSIM_FREE_SM=1 GPUSIM_BLOCKING_CALLS=0
+    EXPECT_OUTPUT "^gshmem: PE 0: .*the team is in another collective on this PE")
+endforeach()

@@ -244,6 +244,35 @@ TEST(two_streams_receive_at_once)
     finish();
 }
 
+static __global__ void sync_world()
+{
+    gshmem_team_sync_block(GSHMEM_TEAM_WORLD);
+}
+
+/* PE 1 stays out, so the first call cannot end before the second begins. */
+static void meet_a_kernel(void (*second)(cudaStream_t))
+{
+    cudaStream_t streams[2];
+    CHECK(gshmem_malloc(1) != nullptr);
+    for (cudaStream_t &stream : streams)
+        CUDA(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+    if (me == 0) {
+        sync_world<<<1, 32, 0, streams[0]>>>();
+        second(streams[1]);
+    }
+    finish();
+}
+
+TEST(two_kernels_in_one_team)
+{
+    meet_a_kernel([](cudaStream_t stream) { sync_world<<<1, 32, 0, stream>>>(); });
+}
+
+TEST(a_kernel_and_a_stream_in_one_team)
+{
+    meet_a_kernel([](cudaStream_t stream) { gshmem_barrier_all_on_stream(stream); });
+}
+
 static long global[GSHMEM_SYNC_SIZE];
 
 struct Materials {

@@ -35,7 +35,8 @@ struct GSHMEMI_ALIGNED(128) gshmemi_team {
     /* The latest call that was checked, and a number that tells it from the team's other calls. */
     struct gshmemi_signature signature;
     uint64_t signed_at;
-    uint64_t reserved[10];
+    uint32_t in_use; /* 1 while a kernel of this PE is in one of the team's collectives */
+    uint32_t reserved[19];
 };
 
 /* At one offset in every GPU heap. */

@@ -106,6 +106,6 @@ bool gsh_gpu_reduce_slice(const struct gsh_call *call)
     void *argument = &command;
     const char *failure = gsh_gpu->run(GSH_KERNEL_REDUCE, grid.blocks, grid.threads, &argument);
     if (failure)
-        gsh_error_fatal(call->name, "%s; a kernel may have faulted", failure);
+        gsh_error_fatal(call->name, "%s", failure);
     return true;
 }

@@ -50,7 +50,7 @@ static struct gsh_grid plan_launch(const struct gsh_group *group,
     /* It leaves room for the service kernel, which takes in what comes over the network. */
     struct gsh_grid grid = gsh_grid_for_moves(
         command, gsh_min((size_t)gsh_gpu->info.multiprocessors, GSHMEMI_MOST_PARTS));
-    command->queue = grid.blocks > 1 ? gsh_gpu_group_queue(group) : NULL;
+    command->queue = grid.blocks > 1 ? on_gpu->queue : NULL;
     grid.blocks = command->queue ? grid.blocks : 1;
     return grid;
 }
@@ -62,7 +62,8 @@ static int enqueue_comparison(struct gsh_stream_call stream, struct gsh_collecti
     return gsh_stream_launch(stream, true, GSH_KERNEL_COLLECTIVE, 1, GSH_WARP, &command);
 }
 
-static int launch(struct gsh_stream_call stream, const struct gsh_call *call)
+static int launch(struct gsh_stream_call stream, struct gsh_stream_id id,
+                  const struct gsh_call *call)
 {
     struct gsh_gpu_group on_gpu = gsh_gpu_group_of(call->group);
     struct gsh_collective_command command = gsh_gpu_command(call);
@@ -71,7 +72,11 @@ static int launch(struct gsh_stream_call stream, const struct gsh_call *call)
     command.is_mapped = on_gpu.is_mapped;
     command.team = on_gpu.team;
     command.psync = on_gpu.psync;
-    int status = gsh_settings.check ? enqueue_comparison(stream, command) : 0;
+    int status = on_gpu.order
+                     ? gsh_stream_order_enter(on_gpu.order, &on_gpu.count->launches, stream, id)
+                     : 0;
+    if (status == 0 && gsh_settings.check)
+        status = enqueue_comparison(stream, command);
     if (status != 0)
         return status;
 
@@ -91,15 +96,20 @@ static int launch(struct gsh_stream_call stream, const struct gsh_call *call)
         grid = plan_launch(call->group, &on_gpu, &command);
     }
     bool reduces = gshmemi_has(command.pattern, GSHMEMI_REDUCES);
-    return gsh_stream_launch(stream, true, reduces ? GSH_KERNEL_REDUCE : GSH_KERNEL_COLLECTIVE,
-                             grid.blocks, grid.threads, &command);
+    command.count = on_gpu.count;
+    status = gsh_stream_launch(stream, true, reduces ? GSH_KERNEL_REDUCE : GSH_KERNEL_COLLECTIVE,
+                               grid.blocks, grid.threads, &command);
+    if (status == 0 && on_gpu.order)
+        gsh_stream_order_leave(on_gpu.order, stream, id);
+    return status;
 }
 
 int gsh_coll_enqueue(struct gsh_stream_call stream, struct gsh_call call)
 {
     if (call.pattern == GSHMEMI_COLLECT && call.group->size == 1)
         call.pattern = GSHMEMI_FCOLLECT; /* no lengths have to be learnt */
-    int status = call.group == &gsh_no_group ? 0 : gsh_stream_check(stream);
+    struct gsh_stream_id id = {0};
+    int status = call.group == &gsh_no_group ? 0 : gsh_stream_identify(stream, &id);
     if (status == 0 && call.group->is_team && call.group->index >= GSHMEMI_GPU_TEAMS)
         status = gsh_error(GSHMEM_ERR_NO_MEMORY, call.name,
                            "only %d teams at a time work on the GPU; destroy some and split again",
@@ -107,7 +117,7 @@ int gsh_coll_enqueue(struct gsh_stream_call stream, struct gsh_call call)
     if (status == 0)
         status = gsh_call_check(&call);
     if (status == 0)
-        status = launch(stream, &call);
+        status = launch(stream, id, &call);
     if (gsh_active_set_is_new(call.group))
         gsh_active_set_keep_or_free(call.group);
     return status;

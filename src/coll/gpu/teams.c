@@ -18,11 +18,14 @@
 #define LARGE_WORKSPACE (520 * GSH_KIB)
 #define SMALL_WORKSPACE (16 * GSH_KIB)
 _Static_assert((int)GSHMEMI_PATTERN_COUNT <= GSHMEMI_PATTERN_ROOM, "a team has a choice for each");
-enum { LARGE_TEAMS = GSH_FIRST_SPLIT_TEAM + 16, SMALL_TEAMS = 256, SET_QUEUES = 1024 };
+enum { LARGE_TEAMS = GSH_FIRST_SPLIT_TEAM + 16, SMALL_TEAMS = 256, PSYNCS = 1024 };
+/* What the library's launches need is kept for each team, and then for each pSync that has come. */
+enum { GROUPS = GSHMEMI_GPU_TEAMS + PSYNCS };
 
 struct memory {
     struct gshmemi_teams teams;
-    struct gsh_stage_queue team_queues[GSHMEMI_GPU_TEAMS], set_queues[SET_QUEUES];
+    struct gsh_stage_queue queues[GROUPS];
+    struct gsh_launch_count counts[GROUPS];
     _Alignas(256) char large[LARGE_TEAMS][LARGE_WORKSPACE];
     char small[SMALL_TEAMS][SMALL_WORKSPACE];
 };
@@ -40,8 +43,9 @@ static struct gshmemi_choice set_choices[2][GSHMEMI_PATTERN_ROOM];
 static int node_run;
 static bool nodes_are_mapped;
 
-static pthread_mutex_t queue_lock = PTHREAD_MUTEX_INITIALIZER;
-static const long *queue_owners[SET_QUEUES]; /* pSyncs */
+static struct gsh_stream_order *orders;
+static pthread_mutex_t psync_lock = PTHREAD_MUTEX_INITIALIZER;
+static const long *psyncs[PSYNCS];
 
 size_t gsh_gpu_teams_bytes(void)
 {
@@ -111,6 +115,7 @@ void gsh_gpu_teams_open(const char *call, struct gshmemi_state *state)
 
     on_gpu = (struct memory *)state->teams;
     plans = gsh_xcalloc(GSHMEMI_GPU_TEAMS, sizeof *plans);
+    orders = gsh_xcalloc(GROUPS, sizeof *orders);
     choose(set_choices[0], 0, 0);
     choose(set_choices[1], GSH_GPU_SPANS_NODES, 0);
     gsh_gpu->copy(on_gpu->teams.set_choices, set_choices, sizeof set_choices);
@@ -120,7 +125,10 @@ void gsh_gpu_teams_close(void)
 {
     free(plans);
     plans = NULL;
-    memset(queue_owners, 0, sizeof queue_owners);
+    for (size_t index = 0; index < GROUPS; index++)
+        gsh_stream_order_reset(&orders[index]);
+    free(orders);
+    memset(psyncs, 0, sizeof psyncs);
 }
 
 static struct gshmemi_workspace workspace_for(const struct gsh_group *group)
@@ -172,6 +180,10 @@ static void publish(const char *call, const struct gsh_team *team)
         gsh_gpu->zero(plan->workspace.start,
                       (size_t)group->size *
                           (sizeof(struct gshmemi_cell) + 2 * (size_t)plan->workspace.slot_bytes));
+    if (!handle && orders[group->index].launches > 0)
+        gsh_gpu->zero(&on_gpu->counts[group->index], sizeof *on_gpu->counts);
+    if (!handle)
+        gsh_stream_order_reset(&orders[group->index]);
     *plan = handle ? plan_for(group) : (struct plan){0};
     struct gshmemi_team copy = {.handle = handle,
                                 .start = group->start,
@@ -202,14 +214,30 @@ static long *psync_of_set(const struct gsh_group *group)
     return (long *)gsh_place_view(group->psync, gsh_symmetric.me);
 }
 
+/* GROUPS if there are too many. A graph may use a pSync's place for ever, so none is given back. */
+static size_t index_of_psync(const long *psync)
+{
+    size_t index = 0;
+    pthread_mutex_lock(&psync_lock);
+    while (index < PSYNCS && psyncs[index] && psyncs[index] != psync)
+        index++;
+    if (index < PSYNCS)
+        psyncs[index] = psync;
+    pthread_mutex_unlock(&psync_lock);
+    return GSHMEMI_GPU_TEAMS + index;
+}
+
 struct gsh_gpu_group gsh_gpu_group_of(const struct gsh_group *group)
 {
     struct gsh_gpu_group found;
     if (group->is_team) {
         const struct plan *plan = &plans[group->index];
         struct gshmemi_team *copy = &on_gpu->teams.all[group->index];
-        found = (struct gsh_gpu_group){plan->run,   false,           copy,
-                                       copy->psync, plan->workspace, plan->choices};
+        found = (struct gsh_gpu_group){.run = plan->run,
+                                       .team = copy,
+                                       .psync = copy->psync,
+                                       .workspace = plan->workspace,
+                                       .choices = plan->choices};
     } else {
         /* As kernels work it out, which know less than the host. */
         int run = (int)gshmemi_run_of_set((unsigned)group->start,
@@ -219,21 +247,11 @@ struct gsh_gpu_group gsh_gpu_group_of(const struct gsh_group *group)
             .run = run, .psync = psync_of_set(group), .choices = set_choices[run < group->size]};
     }
     found.is_mapped = nodes_are_mapped && found.run == group->size;
+    size_t index = group->is_team ? group->index : index_of_psync(found.psync);
+    if (index < GROUPS) {
+        found.queue = &on_gpu->queues[index];
+        found.count = &on_gpu->counts[index];
+        found.order = &orders[index];
+    }
     return found;
-}
-
-/* A pSync serves one call at a time, so its queue does too. A graph may hold it for ever. */
-struct gsh_stage_queue *gsh_gpu_group_queue(const struct gsh_group *group)
-{
-    if (group->is_team)
-        return &on_gpu->team_queues[group->index];
-    const long *psync = psync_of_set(group);
-    size_t index = 0;
-    pthread_mutex_lock(&queue_lock);
-    while (index < SET_QUEUES && queue_owners[index] && queue_owners[index] != psync)
-        index++;
-    if (index < SET_QUEUES)
-        queue_owners[index] = psync;
-    pthread_mutex_unlock(&queue_lock);
-    return index < SET_QUEUES ? &on_gpu->set_queues[index] : NULL;
 }

@@ -5,6 +5,7 @@
 
 #include <gshmem/abi/state.h>
 
+#include "gpu/stream_order.h"
 #include "team/group.h"
 
 /* The same on all PEs. The memory begins at the state's `teams`, and is zero when it is opened. */
@@ -20,7 +21,7 @@ void gsh_gpu_teams_publish(const char *call);
 /* The multicast record, in GPU memory, if there is one and the members are exactly the node. */
 const struct gshmemi_multicast *gsh_gpu_team_multicast(const struct gsh_group *group);
 
-/* A group as its kernels see it. The pointers are for them, but for `choices`. */
+/* A group as its kernels see it. The pointers are for them, but for `choices` and `order`. */
 struct gsh_gpu_group {
     int run; /* see gshmem/abi/schedule.h */
     bool is_mapped;
@@ -28,11 +29,12 @@ struct gsh_gpu_group {
     long *psync;
     struct gshmemi_workspace workspace;
     const struct gshmemi_choice *choices; /* by pattern */
+    /* All NULL for an active set, once a great many pSyncs have taken theirs. */
+    struct gsh_stage_queue *queue;
+    struct gsh_launch_count *count;
+    struct gsh_stream_order *order;
 };
 
 struct gsh_gpu_group gsh_gpu_group_of(const struct gsh_group *group);
-
-/* NULL for an active set, once a great many pSyncs have taken one. */
-struct gsh_stage_queue *gsh_gpu_group_queue(const struct gsh_group *group);
 
 #endif

@@ -52,10 +52,21 @@ std::shared_ptr<T> lookup(const void *handle, CUresult otherwise = CUDA_ERROR_IN
     return object;
 }
 
+struct Capture;
+
+struct Event : Object {
+    bool timed = true;
+    TaskRef task;
+    std::shared_ptr<Capture> capture; // if it was last recorded in one
+    std::vector<size_t> frontier;
+};
+
 struct Graph : Object {
     struct Node {
         WorkRef work;
         std::vector<size_t> after;
+        // External events: each launch waits for, or records, the event as a stream would then.
+        std::shared_ptr<Event> waits_for = nullptr, records = nullptr;
     };
 
     std::vector<Node> nodes; // each after those it depends on
@@ -114,7 +125,7 @@ void wait_for(const TaskRef &task, const Context &context);
 WorkRef marker_work();
 
 // graph.cpp
-void capture_work(Stream &stream, WorkRef work);
+Graph::Node &capture_work(Stream &stream, WorkRef work);
 [[noreturn]] void invalidate(Capture &capture, CUresult code);
 // For calls that must not be made while a capture is under way.
 void refuse_during_capture();

@@ -69,7 +69,13 @@ void launch(Executable &graph, Stream &stream)
         std::vector<TaskRef> after{start};
         for (size_t earlier : node.after)
             after.push_back(tasks[earlier]);
+        if (node.waits_for)
+            after.push_back(node.waits_for->task);
         tasks.push_back(engine::submit(*stream.context, node.work, stream.priority, after));
+        if (node.records) {
+            node.records->task = tasks.back();
+            node.records->capture = nullptr;
+        }
     }
     graph.last_launch = enqueue(stream, marker_work(), tasks);
 }
@@ -79,12 +85,13 @@ void launch(Executable &graph, Stream &stream)
 namespace gpusim
 {
 
-void capture_work(Stream &stream, WorkRef work)
+Graph::Node &capture_work(Stream &stream, WorkRef work)
 {
     require(!stream.capture->invalidated, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
     std::vector<Graph::Node> &nodes = stream.capture->graph->nodes;
     nodes.push_back({std::move(work), stream.frontier});
     stream.frontier = {nodes.size() - 1};
+    return nodes.back();
 }
 
 void invalidate(Capture &capture, CUresult code)

@@ -6,13 +6,6 @@ using namespace gpusim;
 namespace
 {
 
-struct Event : Object {
-    bool timed = true;
-    TaskRef task;
-    std::shared_ptr<Capture> capture; // if it was last recorded in one
-    std::vector<size_t> frontier;
-};
-
 struct OwnStream {
     const Context *context;
     u64 generation;
@@ -102,6 +95,24 @@ void wait_in_capture(const std::shared_ptr<Stream> &stream, const Event &event)
         capture.streams.push_back(stream);
     }
     stream->frontier.insert(stream->frontier.end(), event.frontier.begin(), event.frontier.end());
+}
+
+CUresult record(const char *name, CUevent handle, CUstream stream_handle, unsigned flags)
+{
+    return api(name, [&] {
+        std::shared_ptr<Event> event = lookup<Event>(handle);
+        std::shared_ptr<Stream> stream = stream_from(stream_handle);
+        require(event->context == stream->context, CUDA_ERROR_INVALID_HANDLE);
+        require(flags <= CU_EVENT_RECORD_EXTERNAL);
+        require(!flags || stream->capture, CUDA_ERROR_ILLEGAL_STATE);
+        if (flags) {
+            capture_work(*stream, marker_work()).records = event;
+            return;
+        }
+        event->task = stream->capture ? nullptr : enqueue(*stream, marker_work());
+        event->capture = stream->capture;
+        event->frontier = stream->frontier;
+    });
 }
 
 } // namespace
@@ -229,8 +240,11 @@ CUresult cuStreamWaitEvent(CUstream handle, CUevent event_handle, unsigned flags
     return api(__func__, [&] {
         std::shared_ptr<Stream> stream = stream_from(handle);
         std::shared_ptr<Event> event = lookup<Event>(event_handle);
-        require(flags == 0, CUDA_ERROR_NOT_SUPPORTED);
-        if (event->capture)
+        require(flags <= CU_EVENT_WAIT_EXTERNAL);
+        require(!flags || stream->capture, CUDA_ERROR_ILLEGAL_STATE);
+        if (flags)
+            capture_work(*stream, marker_work()).waits_for = event;
+        else if (event->capture)
             wait_in_capture(stream, *event);
         else if (stream->capture && event->task)
             invalidate(*stream->capture, CUDA_ERROR_STREAM_CAPTURE_ISOLATION);
@@ -267,16 +281,14 @@ CUresult cuEventDestroy(CUevent handle)
     return api(__func__, [&] { withdraw(*lookup<Event>(handle)); });
 }
 
-CUresult cuEventRecord(CUevent handle, CUstream stream_handle)
+CUresult cuEventRecord(CUevent handle, CUstream stream)
 {
-    return api(__func__, [&] {
-        std::shared_ptr<Event> event = lookup<Event>(handle);
-        std::shared_ptr<Stream> stream = stream_from(stream_handle);
-        require(event->context == stream->context, CUDA_ERROR_INVALID_HANDLE);
-        event->task = stream->capture ? nullptr : enqueue(*stream, marker_work());
-        event->capture = stream->capture;
-        event->frontier = stream->frontier;
-    });
+    return record(__func__, handle, stream, CU_EVENT_RECORD_DEFAULT);
+}
+
+CUresult cuEventRecordWithFlags(CUevent handle, CUstream stream, unsigned flags)
+{
+    return record(__func__, handle, stream, flags);
 }
 
 CUresult cuEventQuery(CUevent handle)
@@ -320,3 +332,4 @@ PER_THREAD_TWIN(cuStreamGetId, ptsz);
 PER_THREAD_TWIN(cuStreamWaitEvent, ptsz);
 PER_THREAD_TWIN(cuLaunchHostFunc, ptsz);
 PER_THREAD_TWIN(cuEventRecord, ptsz);
+PER_THREAD_TWIN(cuEventRecordWithFlags, ptsz);

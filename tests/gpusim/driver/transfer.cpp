@@ -60,6 +60,12 @@ void stage(Transfer &transfer)
     transfer.from_pitch = transfer.width;
 }
 
+// "Ensures that synchronous memory operations initiated on this context will always synchronize."
+bool always_waits(Call call, const Stream &stream)
+{
+    return call == Call::blocking && (stream.context->flags & CU_CTX_SYNC_MEMOPS);
+}
+
 // Who waits for what follows "API synchronization behavior" in NVIDIA's manual.
 void copy(const Transfer &shape, unsigned on_device, Call call, CUstream handle)
 {
@@ -84,7 +90,9 @@ void copy(const Transfer &shape, unsigned on_device, Call call, CUstream handle)
     bool waits = call == Call::blocking
                      ? !transfer.needs_sm
                      : transfer.to_pageable || (to != Kind::device && from != Kind::device);
-    if (to == Kind::device && transfer.from_pageable) {
+    if (always_waits(call, *stream)) {
+        waits = true;
+    } else if (to == Kind::device && transfer.from_pageable) {
         // Even a blocking copy may return once its source is staged.
         if (waits && settings().torn_copies) {
             wait_for(enqueue(*stream, marker_work()), *stream->context);
@@ -155,7 +163,7 @@ CUresult fill(const char *name, u64 address, Element value, size_t count, Call c
         work->transfer.needs_sm = true;
         bool pinned = classify(address, work->transfer.width, true, true) == Kind::pinned;
         TaskRef task = enqueue(*stream, work);
-        if (call == Call::blocking && pinned)
+        if ((call == Call::blocking && pinned) || always_waits(call, *stream))
             wait_for(task, *stream->context);
     });
 }

@@ -230,6 +230,51 @@ TEST(a_captured_graph_replays_with_its_branches)
     CHECK_EQ(numbers[1], 123121);
 }
 
+TEST(external_events_order_graphs_as_they_are_launched)
+{
+    int *number = pinned<int>();
+    cudaStream_t streams[] = {new_stream(), new_stream()};
+    cudaEvent_t event = new_event();
+    cudaGraphExec_t graphs[2];
+    CHECK_EQ(cuStreamWaitEvent(streams[0], event, CU_EVENT_WAIT_EXTERNAL),
+             CUDA_ERROR_ILLEGAL_STATE);
+    for (int k = 0; k < 2; k++) {
+        cudaGraph_t graph;
+        OK(cudaStreamBeginCapture(streams[k], cudaStreamCaptureModeGlobal));
+        OK(cuStreamWaitEvent(streams[k], event, CU_EVENT_WAIT_EXTERNAL));
+        append<<<1, 1, 0, streams[k]>>>(number, k + 1);
+        OK(cuEventRecordWithFlags(event, streams[k], CU_EVENT_RECORD_EXTERNAL));
+        OK(cudaStreamEndCapture(streams[k], &graph));
+        OK(cudaGraphInstantiate(&graphs[k], graph, 0));
+    }
+    Gate *gate = occupy(streams[1]);
+    OK(cudaGraphLaunch(graphs[1], streams[1]));
+    OK(cudaGraphLaunch(graphs[0], streams[0]));
+    CHECK(is_stuck(streams[0]));
+    pass(gate);
+    CHECK_EQ(*number, 21);
+}
+
+TEST(a_memset_waits_only_with_synchronous_memops)
+{
+    int *number = on_device<int>();
+    Gate *gate = occupy(nullptr);
+    OK(cudaMemset(number, 0, sizeof *number));
+    OK(cuCtxSetFlags(CU_CTX_SYNC_MEMOPS));
+    OK(cudaMemsetAsync(number, 0, sizeof *number));
+    auto open = [](void *closed) -> void * {
+        usleep(20000);
+        static_cast<Gate *>(closed)->open = 1;
+        return nullptr;
+    };
+    pthread_t thread;
+    CHECK_EQ(pthread_create(&thread, nullptr, open, gate), 0);
+    OK(cudaMemset(number, 0, sizeof *number));
+    CHECK_EQ(gate->open, 1);
+    OK(cudaStreamQuery(nullptr));
+    pthread_join(thread, nullptr);
+}
+
 TEST(what_a_capture_forbids_invalidates_it)
 {
     int *number = pinned<int>();

@@ -22,6 +22,41 @@ GSHMEMI_INLINE void require_apart(unsigned call, const void *dest, size_t dest_b
     require(apart >= source_bytes && -apart >= dest_bytes, call, GSHMEMI_OVERLAP, (int64_t)apart);
 }
 
+/* Two collectives at once would share the team's flags, and give wrong results. The host orders its
+ * own launches, but nothing can order a program's kernels, so each call takes a try-lock. It costs
+ * one atomic in this GPU's memory. One thread calls each of these. */
+GSHMEMI_INLINE void claim_team(const group &members)
+{
+    if (members.is_team)
+        require(atomicExch(&members.team->in_use, 1) == 0 || members.size == 1, members.call,
+                GSHMEMI_TEAM_IN_USE);
+}
+
+GSHMEMI_INLINE void free_team(const group &members)
+{
+    if (members.is_team)
+        store_relaxed(&members.team->in_use, 0);
+}
+
+/* Runs `call` with the team claimed. Any of the scope's threads may have come from the last call,
+ * or may let the next one begin, so all synchronise outside the claim. */
+template <class Scope, class Handle, class Call>
+GSHMEMI_INLINE int with_team(Handle handle, Call call)
+{
+    if (!p2p_only) {
+        Scope::sync();
+        if (Scope::leads())
+            claim_team(handle.open());
+    }
+    call();
+    if (!p2p_only) {
+        if (Scope::leads())
+            free_team(handle.open());
+        Scope::sync();
+    }
+    return 0;
+}
+
 /* Each PE publishes its call and then looks at its neighbours', so at least one of two sees the
  * other's. A neighbour cannot leave the call before this PE has gone on. */
 GSHMEMI_OUTLINE void compare_with_neighbours(group members, gshmemi_signature mine)

@@ -15,11 +15,12 @@ template <class Scope, class Handle>
 GSHMEMI_INLINE int sync(Handle handle, bool completes = false)
 {
     check_collective<Scope>(handle.open());
-    if (p2p_only)
-        take_rounds<Scope, false>(handle, whole_pass, completes);
-    else
-        call_to_take_rounds<Scope, false>(handle, whole_pass, completes);
-    return 0;
+    return with_team<Scope>(handle, [=] {
+        if (p2p_only)
+            take_rounds<Scope, false>(handle, whole_pass, completes);
+        else
+            call_to_take_rounds<Scope, false>(handle, whole_pass, completes);
+    });
 }
 
 template <class Scope, class Handle>
@@ -96,8 +97,7 @@ GSHMEMI_INLINE int move_blocks(Handle handle, void *dest, const void *source, si
 {
     arguments<Pattern> call = {(char *)dest, (const char *)source, bytes, root};
     check_operands<Scope>(handle.open(), {Pattern, call.dest, call.source, bytes, root});
-    run_in_kernel(callers_of<Scope>(handle), call);
-    return 0;
+    return with_team<Scope>(handle, [=] { run_in_kernel(callers_of<Scope>(handle), call); });
 }
 
 template <class Callers, class Arguments>
@@ -120,11 +120,10 @@ GSHMEMI_INLINE int alltoalls(Handle handle, void *dest, const void *source, ptrd
     size_t source_bytes = extent_of(call, source, source_stride, size, size, elements).bytes;
     require_buffers(call, dest, dest_bytes, source, source_bytes);
     check_collective<Scope>(members, count * size, no_root, dest, dest_bytes, source, source_bytes);
-    transpose(
-        callers_of<Scope>(handle),
-        arguments<GSHMEMI_ALLTOALLS>{(char *)dest, (const char *)source, count * size, no_root},
-        {dest_stride * size, source_stride * size, (unsigned)size});
-    return 0;
+    arguments<GSHMEMI_ALLTOALLS> blocks = {(char *)dest, (const char *)source, count * size,
+                                           no_root};
+    strides apart = {dest_stride * size, source_stride * size, (unsigned)size};
+    return with_team<Scope>(handle, [=] { transpose(callers_of<Scope>(handle), blocks, apart); });
 }
 
 GSHMEMI_END

@@ -71,7 +71,9 @@ GSHMEMI_INLINE void combine(Callers callers, Arguments &call, const Accumulator 
 template <class T, class Op, class Callers, class Arguments>
 GSHMEMI_OUTLINE void combine_typed(Callers callers, Arguments call)
 {
-    combine(callers, call, accumulator<T, Op>{});
+    /* Around the call to this function, the claim would take a register that some types lack. */
+    with_team<typename Callers::scope>(callers.handle,
+                                       [&] { combine(callers, call, accumulator<T, Op>{}); });
 }
 
 template <class Scope, class Op, gshmemi_pattern Pattern = GSHMEMI_REDUCE, class Handle, class T>
