@@ -31,8 +31,9 @@ add_library(gshmem SHARED
   base/copy.c base/cpu.c base/descriptors.c base/error.c base/module.c base/rows.c base/settings.c base/stats.c
   base/thread.c base/trace.c base/wait.c
   # bootstrap
-  bootstrap/bootstrap.c bootstrap/id_address.c bootstrap/id_client.c bootstrap/id_job.c
-  bootstrap/id_server.c bootstrap/id_wire.c bootstrap/pmix.c bootstrap/watchdog.c
+  bootstrap/bootstrap.c bootstrap/id_client.c bootstrap/id_connect.c bootstrap/id_job.c
+  bootstrap/id_server.c bootstrap/id_wire.c bootstrap/interfaces.c bootstrap/launcher.c
+  bootstrap/pmix.c bootstrap/watchdog.c
   # heap
   heap/allocator.c heap/blocks.c heap/checks.c heap/executable.c heap/fingerprint.c
   heap/globals.c heap/globals_file.c heap/globals_move.c heap/globals_segments.c heap/huge_pages.c
@@ -78,6 +79,8 @@ target_link_libraries(gshmem PRIVATE gshmem_dep::pmix Threads::Threads ${CMAKE_D
 target_link_options(gshmem PRIVATE "LINKER:--version-script=${exports}" "LINKER:-z,nodelete")
 # A traced routine calls itself, which a profiler that interposes its name must not see.
 target_link_options(gshmem PRIVATE "LINKER:-Bsymbolic-functions")
+# For the stack walk in base/thread.c, without a further library to load.
+target_link_options(gshmem PRIVATE -static-libgcc)
 gshmem_tune(gshmem)
 if(PROJECT_IS_TOP_LEVEL)
   # For other projects the public headers are system headers, which give no warnings.

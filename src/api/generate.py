@@ -60,6 +60,8 @@ def _body(routine: Routine, prefix: str, call: str) -> Iterator[str]:
     if routine.group and (is_void or prefix != "gshmem"):
         value = f"gsh_error_require({value})"
     yield from (f"(void){parameter};" for parameter in routine.unused)
+    if routine.skips_if_ended and not routine.on_stream:
+        yield f"if (gsh_shutdown_has_ended()) return{'' if is_void else ' 0'};"
     if not (INLINE.match(routine.call) or routine.call.startswith("gsh_query_")):
         yield f"GSH_TRACE({call});"
     if "{result}" in routine.call:

@@ -16,6 +16,7 @@ A row's header lists name patterns: {type} repeats one for `types`, {bits} for `
   generic  whether there is a C11 generic and C++ overload; by default, for typed names
   only     gshmem for an extension, bare for a name without a prefix
   unused   parameters that have no effect
+  ended    skip, if the host's form returns at once in the exit handlers of a global exit
 """
 
 from __future__ import annotations
@@ -75,6 +76,7 @@ class Routine:
     generic: str
     has_ctx: bool = False
     on_stream: bool = False
+    skips_if_ended: bool = False
 
     @property
     def arguments(self) -> list[str]:
@@ -160,6 +162,7 @@ def _routine(
         unused=tuple(row.get("unused", "").split()),
         element=element,
         generic=fill(pattern.replace("{type}_", ""), **values) if is_generic else "",
+        skips_if_ended=row.get("ended") == "skip",
     )
 
 

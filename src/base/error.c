@@ -1,5 +1,6 @@
 #include "base/error.h"
 
+#include <signal.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -59,17 +60,50 @@ void gsh_error_debug(const char *format, ...)
     va_end(arguments);
 }
 
+void gsh_error_flush(void)
+{
+    if (ftrylockfile(stdin) == 0) {
+        funlockfile(stdin);
+        fflush(NULL);
+    } else {
+        /* fflush(NULL) would wait for the thread that is reading. This flushes as exit does, and in
+         * glibc leaves the streams usable. */
+        fcloseall();
+    }
+}
+
+static volatile sig_atomic_t alarm_status;
+
+static void exit_on_alarm(int signal)
+{
+    (void)signal;
+    _exit(alarm_status);
+}
+
+void gsh_error_exit_within(unsigned seconds, int status)
+{
+    /* The program may handle or block the signal, and the library's threads block it. */
+    sigset_t alarms;
+    sigemptyset(&alarms);
+    sigaddset(&alarms, SIGALRM);
+    alarm_status = status;
+    alarm(seconds);
+    signal(SIGALRM, SIG_IGN); /* drops one that is pending */
+    signal(SIGALRM, exit_on_alarm);
+    pthread_sigmask(SIG_UNBLOCK, &alarms, NULL);
+}
+
 /* The first thread to fail speaks for the process. */
 static void be_first_to_fail(void)
 {
     static atomic_flag failing = ATOMIC_FLAG_INIT;
     static _Thread_local bool first;
+    void (*leave)(void) = diversion;
+    if (leave)
+        leave();
     while (!first && atomic_flag_test_and_set(&failing))
         pause();
     first = true;
-    void (*leave)(void) = atomic_exchange(&diversion, NULL);
-    if (leave)
-        leave();
 }
 
 void gsh_error_fatal(const char *call, const char *format, ...)
@@ -86,8 +120,8 @@ void gsh_error_end_job(void)
 {
     be_first_to_fail();
     /* Flushing can block behind another thread's stream lock, and the launcher may not answer. */
-    alarm(5);
-    fflush(NULL);
+    gsh_error_exit_within(5, EXIT_FAILURE);
+    gsh_error_flush();
     void (*abort_job)(int) = abort_hook;
     if (abort_job)
         abort_job(EXIT_FAILURE);

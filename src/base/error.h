@@ -14,6 +14,12 @@ void gsh_error_set_abort(void (*abort_job)(int status));
  */
 void gsh_error_divert(void (*leave)(void));
 
+/* Flushes the program's streams, for a process that is about to end. */
+void gsh_error_flush(void);
+
+/* The last resort of a process that is about to end: _exit after this long, whatever blocks. */
+void gsh_error_exit_within(unsigned seconds, int status);
+
 void gsh_error_warn(const char *call, const char *format, ...) GSH_PRINTF(2);
 
 /* Prints only under SHMEM_DEBUG. Reading the settings sets the flag. */

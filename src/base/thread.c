@@ -2,6 +2,7 @@
 
 #include <signal.h>
 #include <string.h>
+#include <unwind.h>
 
 #include "base/error.h"
 
@@ -45,4 +46,29 @@ bool gsh_thread_stack_holds(const void *address)
         gsh_thread_stack.low = (uintptr_t)start + bytes - gsh_thread_stack.bytes;
     }
     return (uintptr_t)address - gsh_thread_stack.low < gsh_thread_stack.bytes;
+}
+
+/* The linker's bounds of this library's code. */
+extern GSH_HIDDEN const char __ehdr_start[], __etext[];
+
+static _Unwind_Reason_Code inspect_frame(struct _Unwind_Context *frame, void *argument)
+{
+    enum gsh_interruption *found = argument;
+    int was_signalled = 0;
+    uintptr_t code = _Unwind_GetIPInfo(frame, &was_signalled);
+    if (was_signalled)
+        *found = GSH_PROGRAM_INTERRUPTED;
+    if (*found == GSH_NOT_INTERRUPTED || code < (uintptr_t)__ehdr_start ||
+        code >= (uintptr_t)__etext)
+        return _URC_NO_REASON;
+    *found = GSH_LIBRARY_INTERRUPTED;
+    return _URC_END_OF_STACK;
+}
+
+/* Walking the stack costs the calls themselves nothing, unlike a flag that each would set. */
+enum gsh_interruption gsh_thread_interruption(void)
+{
+    enum gsh_interruption found = GSH_NOT_INTERRUPTED;
+    _Unwind_Backtrace(inspect_frame, &found);
+    return found;
 }

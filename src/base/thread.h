@@ -19,4 +19,9 @@ extern GSH_HIDDEN GSH_FAST_TLS struct gsh_stack {
 
 bool gsh_thread_stack_holds(const void *address);
 
+/* Whether the caller runs in a signal handler, and if so, whether the signal came during a call to
+ * this library, whose state is then half changed. */
+enum gsh_interruption { GSH_NOT_INTERRUPTED, GSH_PROGRAM_INTERRUPTED, GSH_LIBRARY_INTERRUPTED };
+enum gsh_interruption gsh_thread_interruption(void);
+
 #endif

@@ -30,6 +30,9 @@ atomic_uint gsh_wait_spins = SPINS;
 
 static gsh_progress_hook *_Atomic progress_hook;
 static void (*_Atomic background_hook)(void);
+static void (*_Atomic gate_hook)(bool needs_transport);
+static atomic_long threads_at_gate;
+static _Thread_local bool has_passed_gate;
 
 /* When another thread wants this core, spinning would only delay it.
  * Counts the quick yields still needed before spinning resumes. */
@@ -127,6 +130,27 @@ int gsh_wait_begin_timed(const char *call, double seconds, struct gsh_wait *wait
     return 0;
 }
 
+bool gsh_wait_gate_has_seen_others(void)
+{
+    return threads_at_gate > has_passed_gate;
+}
+
+void gsh_wait_set_gate(void (*gate)(bool needs_transport))
+{
+    gate_hook = gate;
+}
+
+void gsh_wait_pass_gate(bool needs_transport)
+{
+    if (GSH_UNLIKELY(!has_passed_gate)) {
+        has_passed_gate = true;
+        threads_at_gate++;
+    }
+    void (*gate)(bool) = gate_hook;
+    if (GSH_UNLIKELY(gate))
+        gate(needs_transport);
+}
+
 static bool pause_once(struct gsh_wait *wait)
 {
     gsh_progress_hook *progress = atomic_load_explicit(&progress_hook, memory_order_acquire);
@@ -136,6 +160,7 @@ static bool pause_once(struct gsh_wait *wait)
         !atomic_load_explicit(&crowded, memory_order_relaxed))
         return false;
 
+    gsh_wait_pass_gate(false);
     uint64_t now = gsh_wait_now();
     if (!wait->started)
         wait->started = now;
@@ -172,6 +197,7 @@ void gsh_wait_poll_failed(void)
     static _Thread_local unsigned failures;
     if (++failures % FAILED_POLLS_TO_HELP != 0)
         return;
+    gsh_wait_pass_gate(false);
     gsh_progress_hook *progress = atomic_load_explicit(&progress_hook, memory_order_acquire);
     if (progress && progress(false))
         return;
@@ -183,6 +209,13 @@ void gsh_wait_poll_failed(void)
 uint64_t gsh_wait_timeout(void)
 {
     return (uint64_t)((gsh_settings.timeout > 0 ? gsh_settings.timeout : 300) * GSH_SECOND);
+}
+
+uint64_t gsh_wait_exit_timeout(void)
+{
+    const double year = 3.2e7;
+    return (uint64_t)((gsh_settings.exit_timeout > 0 ? gsh_settings.exit_timeout : year) *
+                      GSH_SECOND);
 }
 
 void gsh_wait_report(const char *call, const char *format, ...)

@@ -68,6 +68,9 @@ void gsh_wait_poll_failed(void);
 /* Nanoseconds until a wait is reported. */
 uint64_t gsh_wait_timeout(void);
 
+/* Nanoseconds for one step of ending a job early. */
+uint64_t gsh_wait_exit_timeout(void);
+
 /* Says what has been waited for. Under GSHMEM_TIMEOUT, ends the job. */
 void gsh_wait_report(const char *call, const char *format, ...) GSH_PRINTF(2);
 
@@ -77,6 +80,13 @@ typedef bool gsh_progress_hook(bool sleeps);
 
 /* NULL for none. */
 void gsh_wait_set_progress(gsh_progress_hook *progress);
+
+/* Shutdown's hold on threads that are in the library. Waits and polls pass the gate now and then,
+ * and the slow path before it takes a worker's lock. The gate need not return. */
+void gsh_wait_set_gate(void (*gate)(bool needs_transport));
+void gsh_wait_pass_gate(bool needs_transport);
+/* Whether a thread other than the caller has ever passed it. */
+bool gsh_wait_gate_has_seen_others(void);
 
 /* Progress that is not urgent: only long waits call it, between their sleeps. NULL for none. */
 void gsh_wait_set_background_progress(void (*background)(void));

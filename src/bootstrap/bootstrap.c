@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "bootstrap/id_server.h"
+#include "bootstrap/launcher.h"
 #include "bootstrap/watchdog.h"
 
 /* A process may join a job by id while it stays connected to its launcher. */
@@ -50,8 +51,10 @@ int gsh_bootstrap_join_by_id(const char *call, const gshmem_unique_id_t *id, int
     int status = check_rank(call, rank, size);
     if (status == 0)
         status = gsh_id_client_join(call, id, rank, size);
-    if (status == 0)
+    if (status == 0) {
         current = &gsh_id_method;
+        gsh_launcher_claim();
+    }
     return status;
 }
 
@@ -66,9 +69,10 @@ struct block {
 static int gather(const char *call, gshmem_allgather_t allgather, void *argument,
                   const struct block *mine, struct block *all)
 {
-    gsh_watchdog_start(call, "the allgather callback; has every rank made this call?");
+    struct gsh_watch watch;
+    gsh_watchdog_start(&watch, call, "the allgather callback; has every rank made this call?");
     int result = allgather(mine, all, sizeof *mine, argument);
-    gsh_watchdog_stop();
+    gsh_watchdog_stop(&watch);
     if (result != 0)
         return gsh_error(GSHMEM_ERR_START, call, "the allgather callback returned %d", result);
     for (int i = 0; i < mine->size; i++)

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <poll.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -12,7 +11,7 @@
 #include "base/error.h"
 #include "base/thread.h"
 #include "base/wait.h"
-#include "bootstrap/id_address.h"
+#include "bootstrap/id_connect.h"
 #include "bootstrap/id_server.h"
 #include "bootstrap/method.h"
 #include "bootstrap/watchdog.h"
@@ -20,6 +19,10 @@
 /* How long the server may take to answer, once it has had its own timeout. */
 #define GRACE (2 * GSH_SECOND)
 #define LEAVING_DEADLINE (5 * GSH_SECOND)
+
+#define NEVER UINT64_MAX
+
+enum { ATTEMPTS = 10 };
 
 #define THE_SERVER "the process that made the id"
 
@@ -36,9 +39,12 @@ static struct received {
     char *payload; /* zero-terminated */
 } answer;
 
-static bool receive_all(void *buffer, size_t bytes)
+static bool receive_all(void *buffer, size_t bytes, uint64_t deadline)
 {
     for (size_t done = 0; done < bytes;) {
+        while (deadline != NEVER && poll(&(struct pollfd){server, POLLIN, 0}, 1, 100) <= 0)
+            if (gsh_wait_now() > deadline)
+                return false;
         ssize_t got = TEMP_FAILURE_RETRY(recv(server, (char *)buffer + done, bytes - done, 0));
         if (got <= 0)
             return false;
@@ -47,13 +53,13 @@ static bool receive_all(void *buffer, size_t bytes)
     return true;
 }
 
-static bool receive(struct received *received)
+static bool receive(struct received *received, uint64_t deadline)
 {
-    if (!receive_all(&received->frame, sizeof received->frame) ||
+    if (!receive_all(&received->frame, sizeof received->frame, deadline) ||
         received->frame.bytes > GSH_FRAME_MAX_BYTES)
         return false;
     received->payload = gsh_xcalloc(received->frame.bytes + 1, 1);
-    if (receive_all(received->payload, received->frame.bytes))
+    if (receive_all(received->payload, received->frame.bytes, deadline))
         return true;
     free(received->payload);
     return false;
@@ -74,15 +80,15 @@ static void end_process(int status, const char *reason)
     if (status != 0)
         gsh_error_warn(NULL, "%s", reason);
     /* Flushing can block behind another thread's stream lock. */
-    alarm(5);
-    fflush(NULL);
+    gsh_error_exit_within(5, status);
+    gsh_error_flush();
     _exit(status);
 }
 
 static void *listen_to_server(void *unused)
 {
     (void)unused;
-    for (struct received received; receive(&received); free(received.payload)) {
+    for (struct received received; receive(&received, NEVER); free(received.payload)) {
         if (received.frame.kind == GSH_FRAME_RELEASE) {
             sem_post(&released);
         } else if (received.frame.kind == GSH_FRAME_ANSWER) {
@@ -208,16 +214,30 @@ static bool adopt_local_pes(struct received welcome, int rank, int size)
     return true;
 }
 
-static int await_welcome(const char *call, int rank, int size)
+/* Leaves the connection open if it returns 0. A server with too many connections drops those that
+ * have not spoken yet, so one that closes unanswered is tried again. */
+static int say_hello(const char *call, const struct gsh_id *id, const struct gsh_hello *hello,
+                     struct received *reply)
 {
-    uint64_t deadline = gsh_wait_now() + gsh_wait_timeout() + GRACE;
-    while (poll(&(struct pollfd){server, POLLIN, 0}, 1, 100) <= 0)
+    uint64_t deadline = gsh_wait_now() + hello->timeout;
+    for (unsigned attempt = 0; attempt < ATTEMPTS; attempt++) {
+        int status = gsh_id_connect(call, id, deadline, &server);
+        if (status != 0)
+            return status;
+        tell((struct gsh_frame){GSH_FRAME_HELLO, sizeof *hello, 0, 0}, hello);
+        if (receive(reply, gsh_wait_now() + hello->timeout + GRACE))
+            return 0;
+        hang_up();
         if (gsh_wait_now() > deadline)
             return gsh_error(GSHMEM_ERR_TIMEOUT, call,
                              THE_SERVER " did not answer in time (GSHMEM_TIMEOUT, or 5 minutes)");
-    struct received received;
-    if (!receive(&received))
-        return gsh_error(GSHMEM_ERR_START, call, THE_SERVER " has hung up; " GSH_ID_ADVICE);
+        gsh_wait_sleep(GSH_MILLISECOND << attempt);
+    }
+    return gsh_error(GSHMEM_ERR_START, call, THE_SERVER " has hung up; " GSH_ID_ADVICE);
+}
+
+static int read_welcome(const char *call, struct received received, int rank, int size)
+{
     if (received.frame.kind == GSH_FRAME_WELCOME && adopt_local_pes(received, rank, size))
         return 0;
     int status =
@@ -241,10 +261,6 @@ int gsh_id_client_join(const char *call, const gshmem_unique_id_t *bytes, int ra
                          "the id is damaged or was never made; copy all its %zu bytes, zeros "
                          "included, from the process that called gshmem_get_unique_id",
                          sizeof id);
-    int status = gsh_id_connect(call, &id, gsh_wait_now() + gsh_wait_timeout(), &server);
-    if (status != 0)
-        return status;
-
     struct gsh_hello hello = {.secret = {id.secret[0], id.secret[1]},
                               .release = GSHMEM_RELEASE,
                               .machine = gsh_wire_machine_id(),
@@ -252,8 +268,10 @@ int gsh_id_client_join(const char *call, const gshmem_unique_id_t *bytes, int ra
                               .rank = rank,
                               .size = size,
                               .runs_server = gsh_id_server_is_here(&id)};
-    tell((struct gsh_frame){GSH_FRAME_HELLO, sizeof hello, 0, 0}, &hello);
-    status = await_welcome(call, rank, size);
+    struct received reply;
+    int status = say_hello(call, &id, &hello, &reply);
+    if (status == 0)
+        status = read_welcome(call, reply, rank, size);
     if (status != 0) {
         hang_up();
         return status;

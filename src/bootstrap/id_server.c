@@ -5,19 +5,20 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/random.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/error.h"
 #include "base/thread.h"
 #include "base/wait.h"
-#include "bootstrap/id_address.h"
 #include "bootstrap/id_job.h"
+#include "bootstrap/interfaces.h"
 
 /* How long a connection may stay without presenting the secret. */
 #define HELLO_TIMEOUT (30 * GSH_SECOND)
 
-enum { TICK_MILLISECONDS = 50, EVENTS = 64 };
+enum { TICK_MILLISECONDS = 50, EVENTS = 64, MOST_UNADMITTED = 64 };
 
 struct socket {
     enum role { UNUSED, LISTENER, CONNECTION } role;
@@ -114,8 +115,30 @@ static void stop_listening(struct server *server)
     drop_unranked(server, CONNECTION, UINT64_MAX);
 }
 
+/* Anyone can connect, so connections without a rank get few of the process's descriptors. */
+static int unadmitted_limit(void)
+{
+    struct rlimit files = {0};
+    getrlimit(RLIMIT_NOFILE, &files);
+    return (int)gsh_min(files.rlim_cur / 16 + 1, MOST_UNADMITTED);
+}
+
+/* A client sends its HELLO at once, so the oldest is the least likely to be one. If it is one all
+ * the same, it connects again. */
+static void drop_oldest_unadmitted(struct server *server)
+{
+    uint64_t oldest = UINT64_MAX - 1;
+    for (const struct socket *each = server->sockets; each < server->sockets + server->slots;
+         each++)
+        if (each->role == CONNECTION && each->rank == GSH_NO_RANK)
+            oldest = gsh_min(oldest, each->opened);
+    drop_unranked(server, CONNECTION, oldest + 1);
+}
+
 static void accept_one(struct server *server, int listener)
 {
+    if (server->unadmitted >= unadmitted_limit())
+        drop_oldest_unadmitted(server);
     struct sockaddr peer = {0};
     hold();
     int fd = accept4(listener, &peer, &(socklen_t){sizeof peer}, SOCK_CLOEXEC), error = errno;
@@ -131,7 +154,9 @@ static void accept_one(struct server *server, int listener)
                               "the process that made the id has run out of descriptors after %d "
                               "PEs; raise its ulimit -n",
                               server->job.present);
-        gsh_wait_sleep(10 * GSH_MILLISECOND);
+        if (server->unadmitted == 0)
+            gsh_wait_sleep(10 * GSH_MILLISECOND);
+        drop_oldest_unadmitted(server);
     }
 }
 
@@ -249,7 +274,7 @@ int gsh_id_server_start(const char *call, bool with_port, gshmem_unique_id_t *re
     pthread_once(&once, watch_forks);
     struct gsh_id id;
     memset(&id, 0, sizeof id);
-    int status = with_port ? gsh_id_choose_address(call, &id.address) : 0;
+    int status = with_port ? gsh_interfaces_choose(call, &id) : 0;
     if (status != 0)
         return status;
 

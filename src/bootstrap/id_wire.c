@@ -12,7 +12,7 @@
 enum { SILENT_SECONDS = 60, PROBE_SECONDS = 10 };
 
 /* FNV-1a. */
-static uint64_t hash(const void *data, size_t bytes)
+uint64_t gsh_wire_hash(const void *data, size_t bytes)
 {
     uint64_t value = 0xcbf29ce484222325;
     for (size_t i = 0; i < bytes; i++)
@@ -23,7 +23,7 @@ static uint64_t hash(const void *data, size_t bytes)
 uint64_t gsh_id_checksum(const struct gsh_id *id)
 {
     size_t start = offsetof(struct gsh_id, name);
-    return hash((const char *)id + start, sizeof *id - start);
+    return gsh_wire_hash((const char *)id + start, sizeof *id - start);
 }
 
 socklen_t gsh_id_local_address(const struct gsh_id *id, struct sockaddr_un *address)
@@ -45,7 +45,7 @@ uint64_t gsh_wire_machine_id(void)
         close(file);
     }
     gethostname(names.host, sizeof names.host);
-    return hash(&names, sizeof names);
+    return gsh_wire_hash(&names, sizeof names);
 }
 
 uint64_t gsh_wire_network_id(void)

@@ -10,6 +10,7 @@
 #ifndef GSH_BOOTSTRAP_ID_WIRE_H
 #define GSH_BOOTSTRAP_ID_WIRE_H
 
+#include <net/if.h>
 #include <netinet/in.h>
 #include <sys/un.h>
 
@@ -25,10 +26,11 @@ union gsh_address {
 
 struct gsh_id {
     uint64_t secret[2];
-    uint64_t checksum;         /* of what follows, so that a damaged id connects to nothing */
-    uint64_t name;             /* of the server's local socket */
-    union gsh_address address; /* of its TCP socket; AF_UNSPEC if it has none */
-    char unused[68];
+    uint64_t checksum;           /* of what follows, so that a damaged id connects to nothing */
+    uint64_t name;               /* of the server's local socket */
+    union gsh_address address;   /* of its TCP socket; AF_UNSPEC if it has none */
+    char interface[IF_NAMESIZE]; /* which has that address, for messages */
+    char unused[52];
 };
 _Static_assert(sizeof(struct gsh_id) == sizeof(gshmem_unique_id_t), "the id's size is ABI");
 
@@ -65,6 +67,7 @@ struct gsh_hello {
     uint64_t runs_server;
 };
 
+uint64_t gsh_wire_hash(const void *data, size_t bytes);
 uint64_t gsh_id_checksum(const struct gsh_id *id);
 socklen_t gsh_id_local_address(const struct gsh_id *id, struct sockaddr_un *address);
 

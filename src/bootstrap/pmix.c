@@ -10,12 +10,16 @@
 
 #include "base/error.h"
 #include "base/wait.h"
+#include "bootstrap/launcher.h"
 #include "bootstrap/method.h"
 #include "bootstrap/watchdog.h"
 
+#define THE_LAUNCHER "the launcher to answer"
+
 static struct gsh_job job;
 static pmix_proc_t self;
-static pid_t connected; /* the process that called PMIx_Init, as opposed to a forked child */
+static _Atomic pid_t
+    connected; /* the process that called PMIx_Init, as opposed to a forked child */
 static int rounds;
 
 static void require(const char *call, const char *function, pmix_status_t status)
@@ -66,20 +70,6 @@ static void read_local_pes(const char *call)
     job.local_pes = pes;
 }
 
-/* Without PMIx, each process of such a job would take itself for PE 0 of 1. */
-static void refuse_other_launchers(const char *call)
-{
-    static const char *const sizes[] = {"PMI_SIZE", "SLURM_STEP_NUM_TASKS"};
-    for (size_t i = 0; i < GSH_COUNT_OF(sizes); i++) {
-        const char *size = getenv(sizes[i]);
-        if (size && strtol(size, NULL, 10) > 1)
-            gsh_error_fatal(call,
-                            "%s=%s, but the launcher offers no PMIx; use oshrun, prterun or "
-                            "srun --mpi=pmix",
-                            sizes[i], size);
-    }
-}
-
 /* These exist only in a program built with a sanitizer. */
 void __lsan_disable(void) __attribute__((weak, visibility("default")));
 void __lsan_enable(void) __attribute__((weak, visibility("default")));
@@ -95,14 +85,12 @@ static void connect_to_launcher(const char *call)
     for (size_t i = 0; i < GSH_COUNT_OF(fds); i++)
         close(fds[i]);
 
-    gsh_watchdog_start(call, "the launcher to answer");
     /* PMIx_Init leaks a few bytes, for which LeakSanitizer would fail the user's program. */
     if (__lsan_disable)
         __lsan_disable();
     pmix_status_t status = PMIx_Init(&self, NULL, 0);
     if (__lsan_enable)
         __lsan_enable();
-    gsh_watchdog_stop();
     if (status != PMIX_SUCCESS)
         gsh_error_fatal(call,
                         "PMIx_Init failed with %s; the launcher may have ended, or ulimit -v or "
@@ -113,25 +101,28 @@ static void connect_to_launcher(const char *call)
 
 static void read_job(const char *call)
 {
-    if (!getenv("PMIX_NAMESPACE")) {
-        refuse_other_launchers(call);
-        job = (struct gsh_job){.n_pes = 1, .local_count = 1, .local_pes = &job.me};
-        return;
-    }
+    struct gsh_watch watch;
+    gsh_watchdog_start(&watch, call, THE_LAUNCHER);
     connect_to_launcher(call);
-    job.me = (int)self.rank;
+    job = (struct gsh_job){.me = (int)self.rank};
     pmix_value_t *value;
     require(call, "PMIx_Get(job size)", get(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE, NULL, &value));
     job.n_pes = (int)value->data.uint32;
     release(value);
     read_local_pes(call);
+    gsh_watchdog_stop(&watch);
+    gsh_launcher_claim();
 }
 
 static void disconnect(void)
 {
-    if (connected == getpid())
-        PMIx_Finalize(NULL, 0);
-    connected = 0;
+    pid_t process = getpid();
+    if (!atomic_compare_exchange_strong(&connected, &process, 0))
+        return;
+    struct gsh_watch watch;
+    gsh_watchdog_start(&watch, "exit", THE_LAUNCHER);
+    PMIx_Finalize(NULL, 0);
+    gsh_watchdog_stop(&watch);
 }
 
 /* A request that PMIx completes on its own thread. */
@@ -201,8 +192,11 @@ static int fence(const char *call, const void *data, size_t bytes)
     struct request *request = new_request(rounds, job.me);
     if (collect) {
         pmix_value_t value = {.type = PMIX_BYTE_OBJECT, .data.bo = {(char *)data, bytes}};
+        struct gsh_watch watch;
+        gsh_watchdog_start(&watch, call, THE_LAUNCHER);
         require(call, "PMIx_Put", PMIx_Put(PMIX_GLOBAL, request->key, &value));
         require(call, "PMIx_Commit", PMIx_Commit());
+        gsh_watchdog_stop(&watch);
     }
     pmix_info_t option;
     PMIX_INFO_LOAD(&option, PMIX_COLLECT_DATA, &collect, PMIX_BOOL);
@@ -216,16 +210,26 @@ static int fence(const char *call, const void *data, size_t bytes)
     return rounds;
 }
 
+static pmix_status_t get_key(const struct request *request, const pmix_info_t *option,
+                             pmix_value_t **value)
+{
+    struct gsh_watch watch;
+    gsh_watchdog_start(&watch, NULL, THE_LAUNCHER);
+    pmix_status_t status = get(request->process.rank, request->key, option, value);
+    gsh_watchdog_stop(&watch);
+    return status;
+}
+
 static void *lookup(int round, int pe, size_t *bytes)
 {
     struct request *request = new_request(round, pe);
     pmix_value_t *value;
     pmix_info_t local_only;
     PMIX_INFO_LOAD(&local_only, PMIX_OPTIONAL, &(bool){true}, PMIX_BOOL);
-    pmix_status_t status = get((pmix_rank_t)pe, request->key, &local_only, &value);
+    pmix_status_t status = get_key(request, &local_only, &value);
     /* A fence can report success although a PE died, so a blocking get might never return. */
     if (status != PMIX_SUCCESS && (status = fetch(request, gsh_wait_timeout())) == PMIX_SUCCESS)
-        status = get((pmix_rank_t)pe, request->key, NULL, &value);
+        status = get_key(request, NULL, &value);
     if (status != PMIX_SUCCESS || value->type != PMIX_BYTE_OBJECT)
         gsh_error_fatal(NULL, "PE %d left no start-up key (%s); it may have ended before init", pe,
                         PMIx_Error_string(status));
@@ -245,8 +249,11 @@ static void abort_job(int status)
 const struct gsh_bootstrap_method *gsh_pmix_open(const char *call)
 {
     static const struct gsh_bootstrap_method pmix = {&job, fence, lookup, abort_job, disconnect};
-    if (job.n_pes == 0)
+    /* A forked child has no part in its parent's connection, and cannot make another. */
+    if (job.n_pes == 0 && gsh_launcher_use_pmix(call))
         read_job(call);
+    else if (connected != getpid())
+        job = (struct gsh_job){.n_pes = 1, .local_count = 1, .local_pes = &job.me};
     gsh_error_set_pe(job.me);
     return &pmix;
 }

@@ -1,14 +1,18 @@
 #include "bootstrap/watchdog.h"
 
 #include <time.h>
-#include <unistd.h>
 
 #include "base/thread.h"
 #include "base/wait.h"
 
-static const char *watched_call, *awaited;
-static sem_t stopped;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct gsh_watch *watches;
 static pthread_t thread;
+static sem_t wake;
+static atomic_bool running;
+static _Atomic uint64_t wakes_at, deadline;
+static _Atomic uint64_t timeout; /* a copy, since each init reads the settings anew */
+static void (*_Atomic on_deadline)(void);
 
 bool gsh_semaphore_await(sem_t *semaphore, uint64_t nanoseconds)
 {
@@ -37,25 +41,100 @@ void gsh_semaphore_wait(sem_t *semaphore, bool progress, void (*report)(const ch
             report(call);
 }
 
-static void *watch(void *unused)
+/* Reports the watches that are due, and returns when to look again. */
+static uint64_t check_watches(uint64_t now)
+{
+    /* No watch that starts from now on is due sooner, so starting one need not wake this thread. */
+    uint64_t next = now + timeout;
+    /* A signal handler may have interrupted the lock's holder, and the deadline must still work. */
+    if (pthread_mutex_trylock(&lock) != 0)
+        return now + GSH_MILLISECOND;
+    struct gsh_watch late = {0};
+    for (struct gsh_watch *watch = watches; watch; watch = watch->next) {
+        if (watch->due <= now) {
+            late = *watch;
+            watch->due = UINT64_MAX;
+        }
+        next = gsh_min(next, watch->due);
+    }
+    pthread_mutex_unlock(&lock);
+    if (late.what && !deadline) /* a deadline ends the job anyway, and with the right status */
+        gsh_wait_report(late.call, "%s", late.what);
+    return next;
+}
+
+static void *keep_time(void *unused)
 {
     (void)unused;
-    if (!gsh_semaphore_await(&stopped, gsh_wait_timeout()))
-        gsh_wait_report(watched_call, "%s", awaited);
+    while (running) {
+        /* While this thread looks, every change has to wake it. */
+        wakes_at = UINT64_MAX;
+        uint64_t now = gsh_wait_now(), due = deadline;
+        if (due && due <= now && atomic_compare_exchange_strong(&deadline, &due, 0))
+            on_deadline();
+        wakes_at = gsh_min(check_watches(now), due > now ? due : UINT64_MAX);
+        gsh_semaphore_await(&wake, wakes_at - now);
+    }
     return NULL;
 }
 
-void gsh_watchdog_start(const char *call, const char *what)
+static void forget_in_child(void)
 {
-    watched_call = call;
-    awaited = what;
-    sem_init(&stopped, 0, 0);
-    thread = gsh_thread_start("gshmem-watchdog", watch, NULL);
+    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    watches = NULL;
+    running = false;
+    deadline = 0;
 }
 
-void gsh_watchdog_stop(void)
+static void set_up(void)
 {
-    sem_post(&stopped);
+    sem_init(&wake, 0, 0);
+    pthread_atfork(NULL, NULL, forget_in_child);
+}
+
+void gsh_watchdog_open(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, set_up);
+    timeout = gsh_wait_timeout();
+    if (!atomic_exchange(&running, true))
+        thread = gsh_thread_start("gshmem-watchdog", keep_time, NULL);
+}
+
+void gsh_watchdog_close(void)
+{
+    if (!atomic_exchange(&running, false))
+        return;
+    sem_post(&wake);
     pthread_join(thread, NULL);
-    sem_destroy(&stopped);
+}
+
+void gsh_watchdog_start(struct gsh_watch *watch, const char *call, const char *what)
+{
+    gsh_watchdog_open();
+    uint64_t due = gsh_wait_now() + timeout;
+    pthread_mutex_lock(&lock);
+    *watch = (struct gsh_watch){call, what, due, watches};
+    watches = watch;
+    pthread_mutex_unlock(&lock);
+    if (due < wakes_at)
+        sem_post(&wake);
+}
+
+void gsh_watchdog_stop(struct gsh_watch *watch)
+{
+    pthread_mutex_lock(&lock);
+    struct gsh_watch **link = &watches;
+    while (*link != watch)
+        link = &(*link)->next;
+    *link = watch->next;
+    pthread_mutex_unlock(&lock);
+}
+
+void gsh_watchdog_set_deadline(uint64_t time, void (*expire)(void))
+{
+    on_deadline = expire;
+    deadline = time;
+    if (time && time < wakes_at)
+        sem_post(&wake);
 }

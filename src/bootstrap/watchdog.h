@@ -1,5 +1,5 @@
-/* Waits of start-up and shutdown. They sleep, to leave the cores to late PEs, and report themselves
- * after the timeout as those of base/wait.h do. */
+/* Time limits for waits that base/wait.h cannot drive: those that sleep on a semaphore, and those
+ * that block in another library. A thread, started on first use, keeps the time for the latter. */
 #ifndef GSH_BOOTSTRAP_WATCHDOG_H
 #define GSH_BOOTSTRAP_WATCHDOG_H
 
@@ -15,9 +15,23 @@ bool gsh_semaphore_await(sem_t *semaphore, uint64_t nanoseconds);
 void gsh_semaphore_wait(sem_t *semaphore, bool progress, void (*report)(const char *call),
                         const char *call);
 
-/* Between these, the caller may block in another library. After the timeout, a thread reports
- * that as a wait for `what`. One at a time. */
-void gsh_watchdog_start(const char *call, const char *what);
-void gsh_watchdog_stop(void);
+struct gsh_watch {
+    const char *call, *what;
+    uint64_t due;
+    struct gsh_watch *next;
+};
+
+/* If the timeout passes between these two, that is reported as a wait for `what`. Any thread may
+ * use them, and they cost no thread switch. */
+void gsh_watchdog_start(struct gsh_watch *watch, const char *call, const char *what);
+void gsh_watchdog_stop(struct gsh_watch *watch);
+
+/* Starts the thread if need be, and ends it. No watch may be running at the close. */
+void gsh_watchdog_open(void);
+void gsh_watchdog_close(void);
+
+/* Has the open thread call `expire` at a time of gsh_wait_now, or with 0 never. There is one such
+ * deadline. It takes no lock and no memory, so a signal handler may set it. */
+void gsh_watchdog_set_deadline(uint64_t time, void (*expire)(void));
 
 #endif

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/settings.h"
+#include "bootstrap/watchdog.h"
 #include "driver/cuda_driver.h"
 #include "driver/nvml.h"
 
@@ -382,7 +383,12 @@ static const char *await_as_free_does(void)
 
 void gsh_gpu_await(const char *call)
 {
-    const char *failure = gsh_gpu ? await_as_free_does() : NULL;
+    if (!gsh_gpu)
+        return;
+    struct gsh_watch watch;
+    gsh_watchdog_start(&watch, call, "this PE's kernels and streams to finish");
+    const char *failure = await_as_free_does();
+    gsh_watchdog_stop(&watch);
     if (failure)
         gsh_error_fatal(call, "cannot wait for the GPU's work: %s", failure);
 }

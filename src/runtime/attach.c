@@ -6,6 +6,8 @@
 #include "base/error.h"
 #include "base/settings.h"
 #include "base/wait.h"
+#include "bootstrap/bootstrap.h"
+#include "bootstrap/watchdog.h"
 #include "coll/gpu/teams.h"
 #include "gpu/inbox.h"
 #include "gpu/launch.h"
@@ -178,8 +180,12 @@ bool gsh_attach(const char *call)
             gsh_gpu->keep_memops_synchronous();
         return gsh_gpu != NULL;
     }
-    if (finds_gpu(call)) {
+    struct gsh_watch watch;
+    gsh_watchdog_start(&watch, call, "the CUDA driver to start");
+    if (finds_gpu(call))
         gsh_gpu_attach(call, gsh_bootstrap_open(call)->local_rank);
+    gsh_watchdog_stop(&watch);
+    if (gsh_gpu) {
         lay_out((size_t)gsh_symmetric.n_pes);
         memcpy(gsh_pe_info_of(gsh_symmetric.me)->gpu_uuid, gsh_gpu->info.uuid,
                sizeof gsh_gpu->info.uuid);
@@ -188,7 +194,7 @@ bool gsh_attach(const char *call)
     size_t granularity, end = compare_gpus(call, &granularity);
     if (gsh_gpu) {
         open_heap(call, gsh_max(end, own.end), granularity);
-        gsh_shutdown_watch_exit();
+        gsh_shutdown_precede_cuda();
         gsh_group_barrier(call, gsh_world());
         gsh_error_debug("attached GPU %d, %s", gsh_gpu->ordinal, gsh_gpu->info.name);
     }

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/descriptors.h"
 #include "base/error.h"
@@ -26,6 +27,7 @@
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool joining;
+static atomic_int open_inits;
 
 /* Globals are symmetric only if all PEs have the same, and a heap ends where the smallest does. */
 static void compare_pes(const char *call)
@@ -60,9 +62,7 @@ static int prepare(const char *call, int pe)
 static void start(const char *call)
 {
     const struct gsh_job *job = gsh_bootstrap_open(call);
-    if (!gsh_process.owner)
-        gsh_shutdown_watch_exit();
-    gsh_process.owner = getpid();
+    gsh_shutdown_begin_init();
     if (job->n_pes > GSHMEMI_MAX_PES)
         gsh_error_fatal(call, "a job may have %d PEs, not %d", GSHMEMI_MAX_PES, job->n_pes);
     if (job->me == 0)
@@ -77,8 +77,7 @@ static void start(const char *call)
     gsh_groups_start(call);
     gsh_ucc_open(call);
     compare_pes(call);
-    /* Only now has every PE left the launcher's fence, which an abort could hang. */
-    gsh_error_set_abort(gsh_bootstrap_abort);
+    gsh_shutdown_end_init();
     gsh_error_debug("one of %d PEs, %d of them mapped here; the heap may grow to %zu MiB",
                     job->n_pes, gsh_node.size,
                     gsh_symmetric.segments[GSH_SEGMENT_HOST].reserved / GSH_MIB);
@@ -95,16 +94,11 @@ static void release(const char *call)
     gsh_bootstrap_leave();
 }
 
-static bool is_forked_from_a_pe(void)
-{
-    return gsh_process.open_inits > 0 && getpid() != gsh_process.owner;
-}
-
 static void count_init(const char *call, bool attach_gpu)
 {
-    if (gsh_process.open_inits == 0)
+    if (open_inits == 0)
         start(call);
-    gsh_process.open_inits++;
+    open_inits++;
     if (attach_gpu && gsh_attach(call) && gsh_gpu->current_device() != gsh_gpu->ordinal)
         gsh_error_warn(call,
                        "this thread has chosen GPU %d, but the process is a PE on GPU %d, and "
@@ -114,15 +108,16 @@ static void count_init(const char *call, bool attach_gpu)
 
 void gsh_runtime_init(const char *call, bool attach_gpu)
 {
-    if (is_forked_from_a_pe()) {
+    if (gsh_shutdown_is_forked()) {
         gsh_error_warn(call, "this process was forked from a PE and is not one; fork before init, "
                              "or exec a program");
         _exit(EXIT_FAILURE);
     }
-    if (gsh_process.exiting)
-        gsh_error_fatal(call, "called while the process exits; initialize before that");
+    const char *obstacle = gsh_shutdown_obstacle_to_init();
+    if (obstacle)
+        gsh_error_fatal(call, "%s", obstacle);
     pthread_mutex_lock(&lock);
-    if (gsh_process.open_inits == 0)
+    if (open_inits == 0)
         gsh_error_require(prepare(call, gsh_bootstrap_launched_pe()));
     count_init(call, attach_gpu);
     pthread_mutex_unlock(&lock);
@@ -132,7 +127,7 @@ int gsh_runtime_make_id(const char *call, gshmem_unique_id_t *id)
 {
     pthread_mutex_lock(&lock);
     gsh_descriptors_reserve_standard();
-    int status = gsh_process.open_inits == 0 ? gsh_settings_read(call) : 0;
+    int status = open_inits == 0 ? gsh_settings_read(call) : 0;
     if (status == 0)
         status = gsh_bootstrap_make_id(call, id);
     pthread_mutex_unlock(&lock);
@@ -147,9 +142,12 @@ static int begin_own_job(const char *call, int rank)
     if (atomic_exchange(&joining, true))
         gsh_error_fatal(call, "another thread is joining a job as well; " ONE_PROCESS_EACH);
     pthread_mutex_lock(&lock);
-    if (gsh_process.open_inits > 0 || gsh_process.exiting)
+    const char *obstacle = gsh_shutdown_obstacle_to_init();
+    if (obstacle)
+        return gsh_error(GSHMEM_ERR_INVALID, call, "%s", obstacle);
+    if (open_inits > 0)
         return gsh_error(GSHMEM_ERR_INVALID, call, "%s",
-                         is_forked_from_a_pe()
+                         gsh_shutdown_is_forked()
                              ? "this process was forked from a PE; fork before init"
                              : "this process is a PE already; finalize before joining another job, "
                                "or start one process for each GPU");
@@ -196,7 +194,7 @@ int gsh_runtime_init_thread(const char *call, bool attach_gpu, int requested, in
 
 void gsh_runtime_init_once(const char *call)
 {
-    if (gsh_process.open_inits == 0)
+    if (open_inits == 0)
         gsh_runtime_init(call, false);
 }
 
@@ -204,16 +202,15 @@ void gsh_runtime_finalize(const char *call)
 {
     /* One finalize too many is common in old programs, and harmless. So is a child's, which an
      * exit handler may make. */
-    if (gsh_process.exiting || gsh_symmetric.finalized || is_forked_from_a_pe())
+    if (!gsh_shutdown_may_finalize())
         return;
     gsh_error_require(gsh_check_initialized(call));
     pthread_mutex_lock(&lock);
-    if (gsh_process.open_inits > 1) {
+    if (open_inits > 1) {
         gsh_group_barrier(call, gsh_world());
     } else {
-        gsh_shutdown_disconnect(call);
-        release(call);
+        gsh_shutdown_finalize(call, release);
     }
-    gsh_process.open_inits--;
+    open_inits--;
     pthread_mutex_unlock(&lock);
 }

@@ -180,7 +180,7 @@ static struct gsh_place find_block(const char *call, const char *block)
 
 void gsh_memory_free(const char *call, void *block)
 {
-    if (!block || gsh_process.exiting)
+    if (!block || gsh_shutdown_stands_in_for_free(call))
         return;
     enter(call);
     struct gsh_place place = find_block(call, block);

@@ -35,7 +35,7 @@ void gsh_query_thread(const char *call, int *provided)
 
 void gsh_query_initialized(const char *call, int *initialized)
 {
-    answer(call, "initialized", initialized, gsh_symmetric.n_pes > 0);
+    answer(call, "initialized", initialized, gsh_symmetric.n_pes > 0 && !gsh_symmetric.finalized);
 }
 
 void gsh_query_version(const char *call, int *major, int *minor)

@@ -199,10 +199,12 @@ static void look_for_finalize(struct gsh_member_wait *wait)
         return;
 
     int pe = gsh_group_pe(group, wait->member);
-    struct gsh_record last, here;
+    struct gsh_record last, own_last = {0}, here;
     bool answers = read_record(group, pe, GSH_LAST_TEAM, &last);
     wait->next_look = answers ? now + LOOK_EVERY : UINT64_MAX;
-    if (answers && last.calls > 0 && read_record(group, pe, group->index, &here) &&
+    /* Exit handlers can make calls between the barriers of a shutdown. */
+    read_record(group, gsh_symmetric.me, GSH_LAST_TEAM, &own_last);
+    if (answers && last.calls > own_last.calls && read_record(group, pe, group->index, &here) &&
         here.calls < group->own->record.calls)
         report_difference(group, pe, "shmem_finalize or has left main");
 }

@@ -53,11 +53,14 @@ void gsh_dispatch_open(const char *call)
     }
 }
 
+static _Thread_local bool is_disconnecting;
+
+/* Other threads that still wait call this too, and must keep away. */
 static bool poll_all(bool sleeps)
 {
     (void)sleeps;
     bool busy = false;
-    for (unsigned i = 0; i < gsh_workers_used; i++)
+    for (unsigned i = 0; is_disconnecting && i < gsh_workers_used; i++)
         busy |= gsh_worker_poll(&gsh_workers[i]);
     return busy;
 }
@@ -65,6 +68,7 @@ static bool poll_all(bool sleeps)
 /* Closing an endpoint needs the peer's progress too, so each PE polls until all have finished. */
 static void disconnect(const char *call)
 {
+    is_disconnecting = true;
     gsh_wait_set_progress(poll_all);
     for (unsigned i = 0; i < gsh_workers_used; i++) {
         struct gsh_iface *network = &gsh_workers[i].ifaces[GSH_IFACE_NETWORK];
@@ -81,6 +85,7 @@ static void disconnect(const char *call)
                 gsh_wait_report(call, "UCX to close its connections");
     gsh_bootstrap_barrier(call);
     gsh_wait_set_progress(NULL);
+    is_disconnecting = false;
 }
 
 void gsh_dispatch_close(const char *call)

@@ -1,9 +1,5 @@
-/* The news floods a tree of the PEs, so that none talks to more than a few. Reports of flushed
- * output then climb to PE 0, and the word to go comes down. No PE leaves earlier, because the first
- * to exit with an error has the launcher kill the rest. */
 #include "transport/exit.h"
 
-#include <stdio.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -15,19 +11,35 @@
 #include "transport/target.h"
 
 #define NAP (200 * GSH_MICROSECOND)
-/* For a PE that is stopped or out of reach. */
-#define DEADLINE (5 * GSH_SECOND)
 
 enum { CHILDREN = 16 };
+
+atomic_bool gsh_exit_drops_puts;
 
 static int exit_status;
 static uint64_t deadline;
 
-_Noreturn static void exit_now(void)
+_Noreturn static void exit_now(bool all_agree)
 {
-    fflush(NULL);
-    gsh_bootstrap_close();
+    static atomic_flag is_leaving = ATOMIC_FLAG_INIT;
+    static _Thread_local bool first;
+    while (!first && atomic_flag_test_and_set(&is_leaving))
+        pause();
+    if (first)
+        _exit(exit_status); /* leaving has failed in its turn */
+    first = true;
+    gsh_error_exit_within(5, exit_status);
+    gsh_error_flush();
+    if (all_agree)
+        gsh_bootstrap_close();
+    else
+        gsh_bootstrap_abort(exit_status);
     _exit(exit_status);
+}
+
+_Noreturn static void exit_on_error(void)
+{
+    exit_now(true);
 }
 
 static void tell(int first, int count, enum gsh_exit_stage stage)
@@ -38,23 +50,23 @@ static void tell(int first, int count, enum gsh_exit_stage stage)
         gsh_origin_request(pe, request, NULL, NULL);
 }
 
-static void make_progress(void)
+/* False once the deadline has passed. */
+static bool make_progress(void)
 {
-    if (gsh_wait_now() > deadline) {
-        gsh_bootstrap_abort(exit_status);
-        _exit(exit_status);
-    }
     if (!gsh_dispatch_move(GSH_MAIN_WORKER))
         gsh_wait_sleep(NAP);
+    return gsh_wait_now() < deadline;
 }
 
-static void await_news(enum gsh_exit_stage stage, int count)
+static bool await_stage(enum gsh_exit_stage stage, int count)
 {
     while (gsh_target_exit_news(stage) < count)
-        make_progress();
+        if (!make_progress())
+            return false;
+    return true;
 }
 
-static void agree_to_exit(int status, uint64_t timeout)
+static bool agree_to_exit(int status, uint64_t timeout)
 {
     exit_status = status;
     deadline = gsh_wait_now() + timeout;
@@ -65,40 +77,53 @@ static void agree_to_exit(int status, uint64_t timeout)
 
     tell(parent, parents, GSH_EXIT_BEGUN);
     tell(first_child, children, GSH_EXIT_BEGUN);
-    fflush(NULL);
-    await_news(GSH_EXIT_FLUSHED, children);
+    make_progress(); /* first, since the flush can block behind another thread */
+    gsh_error_flush();
+    if (!await_stage(GSH_EXIT_FLUSHED, children))
+        return false;
     /* From here on others may leave, and UCX reports a closed connection as a failure. */
-    gsh_error_divert(exit_now);
+    gsh_error_divert(exit_on_error);
     if (gsh_network)
         gsh_network->mute_log();
     tell(parent, parents, GSH_EXIT_FLUSHED);
-    await_news(GSH_EXIT_GO, parents);
+    if (!await_stage(GSH_EXIT_GO, parents))
+        return false;
     tell(first_child, children, GSH_EXIT_GO);
     for (int child = first_child; child < first_child + children; child++)
         while (!gsh_origin_idle(child))
-            make_progress();
+            if (!make_progress())
+                return false;
     while (!gsh_worker_sent_all(GSH_MAIN_WORKER))
-        make_progress();
+        if (!make_progress())
+            return false;
+    return true;
 }
 
-void gsh_exit_tell_all(int status)
+bool gsh_exit_tell_all(int status)
 {
-    agree_to_exit(status, DEADLINE);
+    bool all_agree = agree_to_exit(status, gsh_wait_exit_timeout());
+    if (!all_agree)
+        gsh_error_warn("exit",
+                       "some PE has not answered within %g s (GSHMEM_EXIT_TIMEOUT); "
+                       "aborting the job with status %d",
+                       (double)gsh_wait_exit_timeout() / GSH_SECOND, status);
+    return all_agree;
 }
 
 void gsh_exit_if_requested(void)
 {
     int status;
-    if (gsh_target_exit_requested(&status)) {
-        /* The PE that asked gives up first, and gets time for its exit handlers. */
-        agree_to_exit(status, 2 * DEADLINE);
-        gsh_wait_sleep(status == 0 ? 200 * GSH_MILLISECOND : GSH_SECOND);
-        exit_now();
-    }
+    if (!gsh_target_exit_requested(&status))
+        return;
+    /* The PE that asked gives up first, and gets time for its exit handlers. */
+    bool all_agree = agree_to_exit(status, 2 * gsh_wait_exit_timeout());
+    gsh_wait_sleep(status == 0 ? 200 * GSH_MILLISECOND : GSH_SECOND);
+    exit_now(all_agree);
 }
 
 void gsh_exit_for_kernel(int status)
 {
-    gsh_exit_tell_all(status);
-    exit_now();
+    /* No deadline runs here, and the flush can block. */
+    gsh_error_exit_within((unsigned)(gsh_wait_exit_timeout() / GSH_SECOND) + 5, status);
+    exit_now(gsh_exit_tell_all(status));
 }

@@ -1,6 +1,7 @@
 #include "transport/network.h"
 
 #include <dlfcn.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include <gshmem/version.h>
@@ -8,6 +9,7 @@
 #include "base/module.h"
 #include "base/settings.h"
 #include "bootstrap/bootstrap.h"
+#include "bootstrap/interfaces.h"
 #include "heap/segments.h"
 
 const struct gsh_transport *gsh_network;
@@ -39,7 +41,9 @@ void gsh_network_open(const char *call, struct gsh_transport_host *host)
         gsh_error_fatal(call, "the UCX module is from gshmem %s; reinstall", module->release);
     host->fail = fail;
     /* UCX's memory hooks stay as they are: in reloc mode, 1.13 deadlocks in its own malloc. */
+    host->devices = gsh_interfaces_without_bridges();
     module->open(host, gsh_symmetric.n_pes);
+    free((void *)host->devices);
     if (gsh_settings.gpudirect && !module->handles_gpu_memory())
         gsh_error_fatal(call,
                         "GSHMEM_GPUDIRECT=1 needs CUDA support in UCX, and this UCX %s has none "

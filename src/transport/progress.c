@@ -27,7 +27,8 @@
 #define CHEAPEST_SEND 300            /* nanoseconds */
 /* Some transports give up on a peer that never acknowledges, so idle workers get a turn too. */
 #define IDLE_WORKER_GAP GSH_SECOND
-enum { LONE_OPERATIONS = 2 }; /* a put and its flag are not a burst yet */
+#define LOCK_TURN (100 * GSH_MILLISECOND) /* between looks at the gate and the timeout */
+enum { LONE_OPERATIONS = 2 };             /* a put and its flag are not a burst yet */
 
 static pthread_t thread;
 static atomic_bool stopping, asleep;
@@ -239,7 +240,7 @@ void gsh_progress_attach_gpu(struct gshmemi_pinned *pinned,
     gsh_wait_set_progress(progress_while_waiting);
 }
 
-void gsh_progress_close(const char *call)
+void gsh_progress_close(const char *call, bool seal)
 {
     /* Until every PE has left the last barrier, its flags may still need this one's progress. */
     if (gsh_network)
@@ -248,16 +249,38 @@ void gsh_progress_close(const char *call)
     stopping = true;
     gsh_node_wake(gsh_symmetric.me);
     pthread_join(thread, NULL);
-    gsh_inbox_close();
+    for (unsigned i = 0; seal && i < gsh_workers_used; i++)
+        pthread_mutex_lock(&gsh_workers[i].lock);
+    /* The inbox's thread may be stuck in CUDA, behind a kernel that never ends. */
+    if (!seal)
+        gsh_inbox_close();
     kernels = NULL;
     gsh_slow_path_used = &gsh_unused;
     gsh_dispatch_close(call);
     gsh_stats_report(gsh_symmetric.me);
 }
 
+static bool lock_soon(struct gsh_worker *worker)
+{
+    struct timespec until;
+    clock_gettime(CLOCK_REALTIME, &until);
+    uint64_t nanoseconds = (uint64_t)until.tv_nsec + LOCK_TURN;
+    until.tv_sec += (time_t)(nanoseconds / GSH_SECOND);
+    until.tv_nsec = (long)(nanoseconds % GSH_SECOND);
+    return pthread_mutex_timedlock(&worker->lock, &until) == 0;
+}
+
 void gsh_progress_lock(struct gsh_worker *worker)
 {
-    pthread_mutex_lock(&worker->lock);
+    gsh_wait_pass_gate(true);
+    if (GSH_LIKELY(pthread_mutex_trylock(&worker->lock) == 0))
+        return;
+    for (uint64_t turn = 0; !lock_soon(worker); turn++) {
+        gsh_wait_pass_gate(true);
+        if (turn == gsh_wait_timeout() / LOCK_TURN)
+            gsh_wait_report(NULL, "another gshmem call of this PE to go on; has a signal handler "
+                                  "interrupted one?");
+    }
 }
 
 /* Message aggregation, in the manner of Nagle's algorithm. A lone operation leaves at once. In a
@@ -298,8 +321,14 @@ void gsh_progress_unlock(struct gsh_worker *worker, enum gsh_urgency urgency)
     }
 }
 
-void gsh_progress_end_job(int status)
+bool gsh_progress_end_job(int status, uint64_t nanoseconds)
 {
-    gsh_progress_lock(GSH_MAIN_WORKER);
-    gsh_exit_tell_all(status);
+    bool is_locked = false;
+    for (uint64_t waited = 0; !is_locked && waited < nanoseconds; waited += LOCK_TURN)
+        is_locked = lock_soon(GSH_MAIN_WORKER);
+    bool all_agree = is_locked && !stopping && gsh_exit_tell_all(status);
+    /* For the exit handlers: nothing more is sent, so a quiet has nothing to wait for. */
+    gsh_exit_drops_puts = true;
+    gsh_slow_path_used = false;
+    return all_agree;
 }

@@ -8,7 +8,8 @@
 
 /* Both are collective over the job. Closing follows a quiet on all contexts and a barrier. */
 void gsh_progress_open(const char *call);
-void gsh_progress_close(const char *call);
+/* With `seal`, other threads may still be in the library. They never get a worker again. */
+void gsh_progress_close(const char *call, bool seal);
 
 /* What serves kernels' requests. Each is called with the main worker's lock. */
 struct gsh_progress_client {
@@ -26,7 +27,8 @@ void gsh_progress_attach_gpu(struct gshmemi_pinned *pinned,
 void gsh_progress_lock(struct gsh_worker *worker);
 void gsh_progress_unlock(struct gsh_worker *worker, enum gsh_urgency urgency);
 
-/* Has every other PE flush its output and exit with the status. Keeps the main lock for ever. */
-void gsh_progress_end_job(int status);
+/* Has every other PE flush its output and exit with the status, and keeps the main worker's lock
+ * for ever. False if that lock does not come in the time given, or some PE does not answer. */
+bool gsh_progress_end_job(int status, uint64_t nanoseconds);
 
 #endif

@@ -5,6 +5,7 @@
 #include "base/wait.h"
 #include "heap/control.h"
 #include "heap/node.h"
+#include "transport/exit.h"
 #include "transport/keys.h"
 #include "transport/origin.h"
 #include "transport/progress.h"
@@ -100,6 +101,8 @@ static void finish(const char *call, struct gsh_worker *worker, struct gsh_mark 
 static void move(const char *call, bool put, struct gsh_place place, char *local, size_t bytes,
                  gsh_route route, enum gsh_urgency urgency)
 {
+    if (put && gsh_exit_drops_puts)
+        return;
     struct gsh_mark mark = {0};
     struct gsh_worker *worker = lock(route);
     for (size_t step; bytes > 0; bytes -= step, local += step, place.offset += step) {
@@ -163,6 +166,8 @@ static void move_each_row(const char *call, bool put, struct gsh_place place, st
 void gsh_remote_rows(const char *call, bool put, struct gsh_place place, struct gsh_rows rows,
                      gsh_route route)
 {
+    if (put && gsh_exit_drops_puts)
+        return;
     /* The inbox takes no rows. They still share packets. */
     if (rows.count == 1 || rows.width > GSHMEMI_PIECE_BYTES || place.segment == GSH_SEGMENT_GPU) {
         move_each_row(call, put, place, rows, route);
@@ -188,6 +193,8 @@ void gsh_remote_rows(const char *call, bool put, struct gsh_place place, struct 
 void gsh_remote_word(const char *call, struct gsh_place place, struct gsh_word_op action,
                      void *result, gsh_route route, enum gsh_urgency urgency)
 {
+    if (!result && gsh_exit_drops_puts)
+        return;
     struct gsh_worker *worker = lock(route);
     struct gsh_mark mark = request(call, route, gsh_message_for(action, place), NULL, result);
     finish(call, worker, mark, result != NULL, urgency);

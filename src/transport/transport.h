@@ -42,6 +42,7 @@ struct gsh_transport_host {
     void (*transferred)(struct gsh_transfer *transfer); /* it is complete at both ends */
     /* Ends the job. `pe` is -1 when no peer is involved. */
     __attribute__((noreturn)) void (*fail)(const char *function, const char *status, int pe);
+    const char *devices; /* during `open`: NULL, or those to use if the user has named none */
 };
 
 struct gsh_transport {
@@ -62,6 +63,7 @@ struct gsh_transport {
     void (*close)(void);
     const char *(*version)(void);
     void (*mute_log)(void); /* for a job that is ending, and whose peers vanish */
+    void (*before_unload)(void (*hook)(void)); /* at exit, while the network still works */
 
     /* Then RMA. Registering needs no lock, and for GPU memory a current CUDA context. It packs the
      * rkey into `key` if it can, and returns a handle or NULL. */

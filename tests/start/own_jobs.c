@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/un.h>
 
 enum { SIZE = 3, KILLED = 128 + SIGKILL };
@@ -246,6 +247,43 @@ TEST_OUTSIDE(strangers_do_not_spoil_the_job)
     CHECK(read(silent, bytes, 1) <= 0 && read(babbling, bytes, 1) <= 0);
     close(silent);
     close(babbling);
+}
+
+static int id_pipe[2];
+
+static void serve_with_few_descriptors(int rank)
+{
+    CHECK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){256, 256}) == 0);
+    make_id();
+    CHECK_EQ(write(id_pipe[1], &id, sizeof id), sizeof id);
+    char go;
+    CHECK_EQ(read(id_pipe[1], &go, 1), 1);
+    CHECK(open_descriptors() < 64);
+    work(rank);
+}
+
+static void work_from_rank_1(int index)
+{
+    work(index + 1);
+}
+
+TEST_OUTSIDE(idle_connections_leave_descriptors_for_the_job)
+{
+    enum { IDLE = 300 };
+    CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, id_pipe) == 0);
+    pid_t server = spawn(serve_with_few_descriptors, 0);
+    CHECK_EQ(read(id_pipe[0], &id, sizeof id), sizeof id);
+    int idle[IDLE];
+    for (int i = 0; i < IDLE; i++)
+        idle[i] = connect_to_server();
+    /* The server has got that far once it has dropped this one. */
+    char byte = 0;
+    CHECK(read(idle[IDLE - 64], &byte, 1) <= 0);
+    CHECK_EQ(write(id_pipe[0], &byte, 1), 1);
+    run_children(work_from_rank_1, size - 1, 0);
+    CHECK_EQ(status_of(server), 0);
+    for (int i = 0; i < IDLE; i++)
+        close(idle[i]);
 }
 
 static void give_rank_1_twice(int index)

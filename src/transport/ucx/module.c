@@ -44,11 +44,37 @@ static void set_default(ucp_config_t *config, const char *name, const char *valu
         require("ucp_config_modify", ucp_config_modify(config, key, value));
 }
 
+/* Old releases may pick a bridge such as docker0, which later ones pass over by themselves. The
+ * list also has devices that UCX_TLS or UCX may not want, which is no cause for a warning. */
+static void avoid_bridges(ucp_config_t *config)
+{
+    unsigned major, minor, release;
+    ucp_get_version(&major, &minor, &release);
+    if (!host->devices || getenv("UCX_NET_DEVICES") || major > 1 || minor >= 17)
+        return;
+    require("ucp_config_modify", ucp_config_modify(config, "NET_DEVICES", host->devices));
+    require("ucp_config_modify", ucp_config_modify(config, "WARN_INVALID_CONFIG", "n"));
+}
+
+static void (*unload_hook)(void);
+
+static void before_unload(void (*hook)(void))
+{
+    unload_hook = hook;
+}
+
+__attribute__((destructor)) static void unload(void)
+{
+    if (unload_hook)
+        unload_hook();
+}
+
 static void open_module(const struct gsh_transport_host *library, int n_pes)
 {
     host = library;
     ucp_config_t *config;
     require("ucp_config_read", ucp_config_read(NULL, NULL, &config));
+    avoid_bridges(config);
     /* By default, UCX makes a system call for every 8 KiB over TCP. */
     char bytes[24];
     snprintf(bytes, sizeof bytes, "%zu", 4 * (sizeof(struct gsh_packet_header) + GSH_PACKET_BYTES));
@@ -327,6 +353,7 @@ GSH_EXPORT const struct gsh_transport gshmemi_network_module = {
     .close = close_module,
     .version = ucp_get_version_string,
     .mute_log = mute_log,
+    .before_unload = before_unload,
     .handles_gpu_memory = handles_gpu_memory,
     .register_memory = register_memory,
     .deregister_memory = deregister_memory,
