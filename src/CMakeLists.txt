@@ -44,7 +44,7 @@ add_library(gshmem SHARED
   # transport
   transport/dispatch.c transport/exit.c transport/gpudirect.c
   transport/keys.c transport/link.c transport/origin.c transport/progress.c transport/remote.c
-  transport/target.c transport/worker.c transport/shm/mailbox.c transport/network.c
+  transport/target.c transport/window.c transport/worker.c transport/shm/mailbox.c transport/network.c
   # rma
   rma/atomic.c rma/await.c rma/lock.c rma/pipe.c rma/proxy.c rma/staging.c rma/stream.c
   rma/stream_pipe.c rma/strided.c rma/transfer.c

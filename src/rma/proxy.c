@@ -130,7 +130,7 @@ static bool start(struct gsh_fifo_entry *entry, char *buffer, struct gsh_mark *m
         struct gsh_message request = gsh_message_for(*action, place);
         request.unordered = entry->unordered;
         bool has_result = entry->fetches || action->op == GSHMEMI_OP_GET;
-        *mark = gsh_origin_request(entry->pe, request, buffer, has_result ? buffer : NULL);
+        *mark = gsh_origin_request(entry->pe, request, buffer, true, has_result ? buffer : NULL);
     } else if (action->op == GSHMEMI_OP_PUT) {
         gsh_copy_to_symmetric(view, buffer, action->width);
     } else if (action->op == GSHMEMI_OP_GET) {

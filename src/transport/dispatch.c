@@ -7,6 +7,7 @@
 #include "transport/network.h"
 #include "transport/origin.h"
 #include "transport/target.h"
+#include "transport/window.h"
 
 /* A private worker's replies from this node come through the one mailbox. They pass to whoever
  * holds its lock next on a lock-free stack, and its links restore their order. */
@@ -45,6 +46,7 @@ void gsh_dispatch_open(const char *call)
                                              .sent = gsh_worker_free_packet,
                                              .transferred = gsh_origin_transferred};
     gsh_workers_open();
+    gsh_windows_open();
     gsh_target_open();
     gsh_shm.open(&host, gsh_node.size);
     if (gsh_node.size < gsh_symmetric.n_pes) {
@@ -95,6 +97,7 @@ void gsh_dispatch_close(const char *call)
     gsh_workers_close();
     gsh_target_close();
     gsh_origin_close();
+    gsh_windows_close();
     if (gsh_network) {
         gsh_regions_free(&gsh_own_regions, gsh_network->deregister_memory);
         gsh_network->close();

@@ -47,7 +47,7 @@ static void tell(int first, int count, enum gsh_exit_stage stage)
     struct gsh_message request = {
         .op = GSH_OP_EXIT, .wants_reply = 1, .operand = (uint64_t)exit_status, .compare = stage};
     for (int pe = first; pe < first + count; pe++)
-        gsh_origin_request(pe, request, NULL, NULL);
+        gsh_origin_request(pe, request, NULL, false, NULL);
 }
 
 /* False once the deadline has passed. */

@@ -1,6 +1,6 @@
 /* One end of an ordered stream of messages between two PEs. The sender packs messages into packets
  * and numbers those. The receiver consumes them by number, and keeps a copy of any that come early
- * or have to wait; origin.h's window bounds how many. Nothing blocks: what cannot be sent yet stays
+ * or have to wait; window.h bounds how many. Nothing blocks: what cannot be sent yet stays
  * queued, and later messages join it. Callers hold the lock of the link's worker. */
 #ifndef GSH_TRANSPORT_LINK_H
 #define GSH_TRANSPORT_LINK_H

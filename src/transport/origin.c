@@ -6,18 +6,9 @@
 #include "base/stats.h"
 #include "heap/control.h"
 #include "transport/network.h"
+#include "transport/window.h"
 
-/* The windows of all PEs together bound what a target has to hold while its GPU is slow. */
-#define ALL_WINDOWS (256 * GSH_MIB)
-#define LARGEST_WINDOW GSH_MIB
-#define SMALLEST_WINDOW (64 * GSH_KIB)
 enum { MOST_TRANSFERS = 64 };
-
-/* A request whose reply is on its way. */
-struct awaited {
-    struct gsh_rows result; /* one row, unless the request was for rows */
-    uint64_t mark;
-};
 
 struct transfer {
     struct gsh_transfer request; /* stays first */
@@ -28,19 +19,13 @@ struct transfer {
 
 /* The state of one route. Positions count bytes of requests. */
 struct peer {
-    struct gsh_link link; /* stays first */
+    struct gsh_window window;
     bool on_node;
-    size_t window;
 
-    uint64_t issued, completed;
     uint64_t owed;                /* how far a quiet has to wait */
-    uint64_t asked;               /* how far the replies on their way will confirm */
     uint64_t fenced, fences_seen; /* `owed` at the connection's last fence, and its number */
     unsigned since_confirm;       /* requests */
     bool confirms_lone_requests;
-
-    struct awaited *awaited; /* a circular buffer */
-    uint32_t oldest, newest, capacity;
 
     struct transfer *first_transfer, *last_transfer;
     uint64_t transfers_begun, transfers_done;
@@ -79,15 +64,13 @@ static struct peer *make_peer(unsigned number, int pe)
     if (!connection->peers)
         connection->peers = gsh_xcalloc(n_pes, sizeof(struct peer *));
     struct peer *peer = gsh_xmalloc(sizeof *peer);
-    *peer = (struct peer){
-        .link = {.worker = gsh_worker_of(number),
-                 .pe = pe,
-                 .connection = (uint16_t)number,
-                 .sends = GSH_REQUESTS},
-        .on_node = gsh_control_of(pe, 0),
-        .window = gsh_max(gsh_min(ALL_WINDOWS / n_pes, LARGEST_WINDOW), SMALLEST_WINDOW)};
-    if (!peer->on_node && peer->link.worker != GSH_MAIN_WORKER)
-        introduce_worker(&peer->link);
+    *peer = (struct peer){.window.link = {.worker = gsh_worker_of(number),
+                                          .pe = pe,
+                                          .connection = (uint16_t)number,
+                                          .sends = GSH_REQUESTS},
+                          .on_node = gsh_control_of(pe, 0)};
+    if (!peer->on_node && peer->window.link.worker != GSH_MAIN_WORKER)
+        introduce_worker(&peer->window.link);
     return connection->peers[pe] = peer;
 }
 
@@ -108,10 +91,8 @@ void gsh_origin_close(void)
         struct connection *connection = &connections[i];
         for (int pe = 0; connection->peers && pe < gsh_symmetric.n_pes; pe++) {
             struct peer *peer = connection->peers[pe];
-            if (peer) {
-                gsh_link_close(&peer->link);
-                free(peer->awaited);
-            }
+            if (peer)
+                gsh_window_free(&peer->window);
             free(peer);
         }
         free((void *)connection->peers);
@@ -128,8 +109,8 @@ static void count(atomic_int *counter, int change)
 
 static void update_busy(struct peer *peer)
 {
-    struct connection *connection = &connections[peer->link.connection];
-    bool busy = peer->completed < peer->owed || peer->first_transfer;
+    struct connection *connection = &connections[peer->window.link.connection];
+    bool busy = peer->window.completed < peer->owed || peer->first_transfer;
     if (busy == peer->is_busy)
         return;
     peer->is_busy = busy;
@@ -144,48 +125,26 @@ static void update_busy(struct peer *peer)
 
 static struct gsh_mark mark_at(const struct peer *peer, uint64_t bytes, uint64_t transfers)
 {
-    return (struct gsh_mark){peer->link.pe, peer->link.connection, bytes, transfers};
+    return (struct gsh_mark){peer->window.link.pe, peer->window.link.connection, bytes, transfers};
 }
 
 bool gsh_origin_has_room(gsh_route route)
 {
     const struct peer *peer = peer_at(route);
-    return peer->issued - peer->completed < peer->window &&
-           gsh_worker_has_room(peer->link.worker) &&
+    return gsh_window_has_room(&peer->window) &&
            peer->transfers_begun - peer->transfers_done < MOST_TRANSFERS;
 }
 
-static void await_reply(struct peer *peer, struct gsh_rows result)
+static char *queue(struct peer *peer, const struct gsh_message *message, struct gsh_rows result,
+                   const void *lent)
 {
-    if (peer->newest - peer->oldest == peer->capacity) {
-        uint32_t capacity = peer->capacity ? 2 * peer->capacity : 2;
-        struct awaited *larger = gsh_xmalloc(capacity * sizeof *larger);
-        for (uint32_t i = peer->oldest; i != peer->newest; i++)
-            larger[i & (capacity - 1)] = peer->awaited[i & (peer->capacity - 1)];
-        free(peer->awaited);
-        peer->awaited = larger;
-        peer->capacity = capacity;
-    }
-    peer->awaited[peer->newest++ & (peer->capacity - 1)] = (struct awaited){result, peer->issued};
-    peer->asked = peer->issued;
-}
-
-/* Returns where the payload goes. */
-static char *queue(struct peer *peer, struct gsh_message *message, struct gsh_rows result)
-{
-    if (peer->link.full.first)
-        gsh_link_push_full(&peer->link);
     if (message->op != GSH_OP_CONFIRM)
         gsh_stats_count(peer->on_node ? GSH_PATH_MAILBOX : GSH_PATH_MESSAGES, message->bytes);
-    peer->issued += sizeof *message + message->bytes;
-    message->wants_reply |= result.dest || peer->issued - peer->asked >= peer->window / 4;
-    if (message->wants_reply)
-        await_reply(peer, result);
-    return gsh_link_append(&peer->link, message);
+    return gsh_window_issue(&peer->window, *message, &result, lent);
 }
 
 static void queue_plain(struct peer *peer, struct gsh_message *message, const void *payload,
-                        void *result)
+                        bool is_lent, void *result)
 {
     /* One word may be a flag, which must not tear. */
     if (message->op == GSHMEMI_OP_PUT && gsh_is_word(message->offset, message->bytes)) {
@@ -195,16 +154,16 @@ static void queue_plain(struct peer *peer, struct gsh_message *message, const vo
     if (message->op == GSHMEMI_OP_GET && gsh_is_word(message->offset, message->bytes))
         message->op = GSHMEMI_OP_LOAD;
     struct gsh_rows row = {.dest = result, .width = gsh_message_reply_bytes(message), .count = 1};
-    char *room = queue(peer, message, row);
-    if (gsh_message_carries(message))
+    char *room = queue(peer, message, row, is_lent ? payload : NULL);
+    if (room && gsh_message_carries(message))
         gsh_copy(room, payload, message->bytes);
 }
 
 /* A fence only counts up, whatever the number of peers. Each route notices at its next request. */
 static void catch_up_with_fences(struct peer *peer)
 {
-    uint64_t fences =
-        atomic_load_explicit(&connections[peer->link.connection].fences, memory_order_relaxed);
+    uint64_t fences = atomic_load_explicit(&connections[peer->window.link.connection].fences,
+                                           memory_order_relaxed);
     if (peer->fences_seen != fences)
         peer->fenced = peer->owed;
     peer->fences_seen = fences;
@@ -214,24 +173,24 @@ static void begin_request(struct peer *peer, struct gsh_message *message)
 {
     catch_up_with_fences(peer);
     /* The first request after a fence must follow those that are still under way. */
-    message->unordered &= peer->fenced != peer->owed || peer->completed >= peer->owed;
+    message->unordered &= peer->fenced != peer->owed || peer->window.completed >= peer->owed;
     /* If a quiet followed the last lone request, expect one again, and save it a packet. */
     message->wants_reply |= ++peer->since_confirm == 1 && peer->confirms_lone_requests;
 }
 
 static struct gsh_mark end_request(struct peer *peer)
 {
-    peer->owed = peer->issued;
+    peer->owed = peer->window.issued;
     update_busy(peer);
-    return mark_at(peer, peer->issued, 0);
+    return mark_at(peer, peer->window.issued, 0);
 }
 
 struct gsh_mark gsh_origin_request(gsh_route route, struct gsh_message message, const void *payload,
-                                   void *result)
+                                   bool is_lent, void *result)
 {
     struct peer *peer = peer_at(route);
     begin_request(peer, &message);
-    queue_plain(peer, &message, payload, result);
+    queue_plain(peer, &message, payload, is_lent, result);
     return end_request(peer);
 }
 
@@ -245,7 +204,7 @@ struct gsh_mark gsh_origin_request_rows(gsh_route route, bool put, struct gsh_pl
     message.compare = (uint64_t)(put ? rows->dest_pitch : rows->source_pitch);
     begin_request(peer, &message);
     struct gsh_rows packing = *rows;
-    packing.dest = queue(peer, &message, put ? (struct gsh_rows){0} : *rows);
+    packing.dest = queue(peer, &message, put ? (struct gsh_rows){0} : *rows, NULL);
     packing.dest_pitch = (ptrdiff_t)rows->width;
     if (put)
         gsh_rows_copy(&packing);
@@ -254,7 +213,7 @@ struct gsh_mark gsh_origin_request_rows(gsh_route route, bool put, struct gsh_pl
 
 void gsh_origin_notify(gsh_route route, struct gsh_message message, const void *payload)
 {
-    queue_plain(peer_at(route), &message, payload, NULL);
+    queue_plain(peer_at(route), &message, payload, false, NULL);
 }
 
 struct gsh_mark gsh_origin_transfer(gsh_route route, const struct gsh_transfer *request)
@@ -265,10 +224,10 @@ struct gsh_mark gsh_origin_transfer(gsh_route route, const struct gsh_transfer *
     *(peer->first_transfer ? &peer->last_transfer->next : &peer->first_transfer) = transfer;
     peer->last_transfer = transfer;
     gsh_stats_count(GSH_PATH_BULK, request->bytes);
-    count(&connections[peer->link.connection].overtakable, 1);
+    count(&connections[peer->window.link.connection].overtakable, 1);
     update_busy(peer);
     struct gsh_mark mark = mark_at(peer, 0, ++peer->transfers_begun);
-    gsh_network->transfer(gsh_worker_endpoint(peer->link.worker, peer->link.pe),
+    gsh_network->transfer(gsh_worker_endpoint(peer->window.link.worker, peer->window.link.pe),
                           &transfer->request);
     return mark;
 }
@@ -281,7 +240,7 @@ void gsh_origin_transferred(struct gsh_transfer *request)
     for (; (transfer = peer->first_transfer) && transfer->done; free(transfer)) {
         peer->first_transfer = transfer->next;
         peer->transfers_done++;
-        count(&connections[peer->link.connection].overtakable, -1);
+        count(&connections[peer->window.link.connection].overtakable, -1);
     }
     update_busy(peer);
 }
@@ -295,8 +254,8 @@ struct gsh_mark gsh_origin_transfers(gsh_route route)
 static void ask_up_to(struct peer *peer, uint64_t bytes)
 {
     struct gsh_message message = {.op = GSH_OP_CONFIRM, .wants_reply = true};
-    if (peer->asked < bytes)
-        queue_plain(peer, &message, NULL, NULL);
+    if (peer->window.asked < bytes)
+        queue_plain(peer, &message, NULL, false, NULL);
 }
 
 static struct gsh_mark confirm(struct peer *peer)
@@ -335,7 +294,8 @@ struct gsh_mark gsh_origin_confirm_fenced(gsh_route route)
 bool gsh_origin_reached(struct gsh_mark mark)
 {
     const struct peer *peer = find_peer(mark.connection, mark.pe);
-    return !peer || (peer->completed >= mark.bytes && peer->transfers_done >= mark.transfers);
+    return !peer ||
+           (peer->window.completed >= mark.bytes && peer->transfers_done >= mark.transfers);
 }
 
 bool gsh_origin_idle(gsh_route route)
@@ -359,30 +319,11 @@ void gsh_origin_note_fence(unsigned connection)
     atomic_fetch_add_explicit(&connections[connection].fences, 1, memory_order_relaxed);
 }
 
-static bool take_reply(struct gsh_link *link, const struct gsh_message *reply, const char *payload)
-{
-    struct peer *peer = (struct peer *)link;
-    if (reply->op != GSH_OP_REPLY || peer->oldest == peer->newest)
-        gsh_message_reject(link->pe, "it answers no request");
-    struct awaited *awaited = &peer->awaited[peer->oldest++ & (peer->capacity - 1)];
-    struct gsh_rows *result = &awaited->result;
-    if (reply->bytes != result->width * result->count)
-        gsh_message_reject(link->pe, "its length is not the one asked for");
-    result->source = payload;
-    result->source_pitch = (ptrdiff_t)result->width;
-    if (result->dest && result->count == 1)
-        gsh_copy_to_symmetric(result->dest, payload, result->width); /* a word may be polled */
-    else if (result->dest)
-        gsh_rows_copy(result);
-    peer->completed = awaited->mark;
-    return true;
-}
-
 void gsh_origin_receive(const struct gsh_packet_header *header, const char *data)
 {
     struct peer *peer = find_peer(header->connection, (int)header->source);
     if (!peer)
         gsh_message_reject((int)header->source, "it answers no request");
-    gsh_link_receive(&peer->link, header, data, take_reply);
+    gsh_window_receive(&peer->window, header, data);
     update_busy(peer);
 }

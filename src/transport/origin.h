@@ -6,7 +6,7 @@
  *   3. Replies come in order too, so they need no tags, and each confirms all before it.
  * So a put needs no reply of its own, a quiet costs one round trip to each PE that is behind, and a
  * signal cannot overtake its data. Nothing here blocks: callers wait for gsh_origin_has_room, which
- * bounds what the target must buffer. Callers hold the worker's lock. */
+ * bounds what the target must buffer (window.h). Callers hold the worker's lock. */
 #ifndef GSH_TRANSPORT_ORIGIN_H
 #define GSH_TRANSPORT_ORIGIN_H
 
@@ -41,9 +41,10 @@ void gsh_origin_close(void);
 /* Flow control: false while a further request would have to wait. */
 bool gsh_origin_has_room(gsh_route route);
 
-/* Queues a request. The reply goes to `result`, unless that is NULL. */
+/* Queues a request. The reply goes to `result`, unless that is NULL. A payload that `is_lent` stays
+ * as it is until the request is complete. */
 struct gsh_mark gsh_origin_request(gsh_route route, struct gsh_message message, const void *payload,
-                                   void *result);
+                                   bool is_lent, void *result);
 /* The same for strided rows of at most 4 KiB in all. `place` is the first row on the target. */
 struct gsh_mark gsh_origin_request_rows(gsh_route route, bool put, struct gsh_place place,
                                         const struct gsh_rows *rows);

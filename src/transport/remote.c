@@ -46,10 +46,10 @@ static void await_room(const char *call, gsh_route route)
 }
 
 static struct gsh_mark request(const char *call, gsh_route route, struct gsh_message message,
-                               const void *payload, void *result)
+                               void *result)
 {
     await_room(call, route);
-    return gsh_origin_request(route, message, payload, result);
+    return gsh_origin_request(route, message, NULL, false, result);
 }
 
 static const struct gsh_region *rkey_at(const char *call, struct gsh_place place, gsh_route route)
@@ -60,7 +60,7 @@ static const struct gsh_region *rkey_at(const char *call, struct gsh_place place
     if (known)
         return known;
     struct gsh_key key;
-    await(call, request(call, route, gsh_message_at(GSH_OP_KEY, place, sizeof key), NULL, &key));
+    await(call, request(call, route, gsh_message_at(GSH_OP_KEY, place, sizeof key), &key));
     return gsh_keys_unpack(endpoint, place, &key);
 }
 
@@ -114,10 +114,11 @@ static void move(const char *call, bool put, struct gsh_place place, char *local
         struct gsh_message piece =
             gsh_message_at(put ? GSHMEMI_OP_PUT : GSHMEMI_OP_GET, place, step);
         piece.unordered = true;
+        await_room(call, route);
         if (put)
-            request(call, route, piece, local, NULL);
+            gsh_origin_request(route, piece, local, urgency == GSH_NONBLOCKING, NULL);
         else
-            mark = request(call, route, piece, NULL, local);
+            mark = gsh_origin_request(route, piece, NULL, false, local);
     }
     finish(call, worker, mark, mark.bytes > 0, urgency);
 }
@@ -196,7 +197,7 @@ void gsh_remote_word(const char *call, struct gsh_place place, struct gsh_word_o
     if (!result && gsh_exit_drops_puts)
         return;
     struct gsh_worker *worker = lock(route);
-    struct gsh_mark mark = request(call, route, gsh_message_for(action, place), NULL, result);
+    struct gsh_mark mark = request(call, route, gsh_message_for(action, place), result);
     finish(call, worker, mark, result != NULL, urgency);
 }
 

@@ -19,7 +19,7 @@ struct gsh_worker {
     struct gsh_endpoint *endpoints;
 
     struct gsh_link *with_unsent;
-    size_t buffered; /* the capacity of packets that have not left yet */
+    size_t buffered; /* bytes of packets and requests that have not left yet */
     struct gsh_packet *spares;
     unsigned spare_count;
 

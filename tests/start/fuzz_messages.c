@@ -12,6 +12,7 @@
 #include "transport/network.h"
 #include "transport/origin.h"
 #include "transport/target.h"
+#include "transport/window.h"
 
 enum { PES = 2, SEGMENT_BYTES = 8192 };
 
@@ -98,15 +99,17 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (gsh_symmetric.n_pes == 0)
         make_segments();
     gsh_workers_open();
+    gsh_windows_open();
     gsh_target_open();
     char *word = gsh_xmalloc(8), *block = gsh_xmalloc(24);
     struct gsh_place start = {GSH_SEGMENT_HOST, 0};
-    gsh_origin_request(0, gsh_message_at(GSHMEMI_OP_GET, start, 8), NULL, word);
-    gsh_origin_request(0, gsh_message_at(GSHMEMI_OP_GET, start, 24), NULL, block);
+    gsh_origin_request(0, gsh_message_at(GSHMEMI_OP_GET, start, 8), NULL, false, word);
+    gsh_origin_request(0, gsh_message_at(GSHMEMI_OP_GET, start, 24), NULL, false, block);
     if (setjmp(rejected) == 0)
         deliver_all(data, size);
     gsh_target_close();
     gsh_origin_close();
+    gsh_windows_close();
     gsh_workers_close();
     free(word);
     free(block);
