@@ -16,9 +16,13 @@ enum {
     POLLS_PER_YIELD = 32, /* with a progress hook; each costs a system call on some networks */
     QUICK_YIELDS_TO_SPIN = 4,
     SLOW_YIELDS_PER_CHECK = 32,
-    FAILED_POLLS_TO_HELP = 16,
+    FAILED_POLLS_TO_LOOK = 16,
     FAILED_POLLS_TO_YIELD = 512
 };
+/* In nanoseconds, the most that a failed test takes by itself, and more for each word that it
+ * reads. */
+#define BARE_POLL 50
+#define BARE_WORD 12
 #define SLOW_YIELD (2 * GSH_MICROSECOND)
 #define SURELY_SLOW_YIELD (20 * GSH_MICROSECOND)
 #define HOGGED_YIELD GSH_MILLISECOND
@@ -192,18 +196,25 @@ bool gsh_wait_pause_long(struct gsh_wait *wait)
     return is_overdue;
 }
 
-void gsh_wait_poll_failed(void)
+/* A program that tests between pieces of work must keep its core. One that does nothing but test is
+ * waiting, perhaps for a PE on the same core. Only the pace of its tests tells the two apart. */
+void gsh_wait_poll_failed(size_t words)
 {
     static _Thread_local unsigned failures;
-    if (++failures % FAILED_POLLS_TO_HELP != 0)
+    static _Thread_local uint64_t last_look;
+    if (++failures % FAILED_POLLS_TO_LOOK != 0)
         return;
     gsh_wait_pass_gate(false);
+    uint64_t now = gsh_wait_now();
+    bool only_polls = (now - last_look) / FAILED_POLLS_TO_LOOK < BARE_POLL + words * BARE_WORD;
     gsh_progress_hook *progress = atomic_load_explicit(&progress_hook, memory_order_acquire);
-    if (progress && progress(false))
-        return;
-    if (atomic_load_explicit(&crowded, memory_order_relaxed) ||
-        failures % FAILED_POLLS_TO_YIELD == 0)
+    bool progressed = progress && progress(false);
+    bool yields = only_polls && !progressed &&
+                  (atomic_load_explicit(&crowded, memory_order_relaxed) ||
+                   failures % FAILED_POLLS_TO_YIELD == 0);
+    if (yields)
         gsh_wait_yield(gsh_wait_now());
+    last_look = progress || yields ? gsh_wait_now() : now;
 }
 
 uint64_t gsh_wait_timeout(void)

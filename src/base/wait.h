@@ -62,8 +62,8 @@ GSH_INLINE bool gsh_wait_pause(struct gsh_wait *wait)
     return false;
 }
 
-/* For a poll that failed and returns to the program, which may be polling in a loop. */
-void gsh_wait_poll_failed(void);
+/* For a test of that many words that failed, and returns to a program that may be looping on it. */
+void gsh_wait_poll_failed(size_t words);
 
 /* Nanoseconds until a wait is reported. */
 uint64_t gsh_wait_timeout(void);

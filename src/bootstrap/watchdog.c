@@ -1,5 +1,6 @@
 #include "bootstrap/watchdog.h"
 
+#include <stdio.h>
 #include <time.h>
 
 #include "base/thread.h"
@@ -49,17 +50,19 @@ static uint64_t check_watches(uint64_t now)
     /* A signal handler may have interrupted the lock's holder, and the deadline must still work. */
     if (pthread_mutex_trylock(&lock) != 0)
         return now + GSH_MILLISECOND;
-    struct gsh_watch late = {0};
+    const char *call = NULL;
+    char what[128] = ""; /* a copy, since the watch may stop before the report */
     for (struct gsh_watch *watch = watches; watch; watch = watch->next) {
         if (watch->due <= now) {
-            late = *watch;
+            call = watch->call;
+            snprintf(what, sizeof what, "%s", watch->what);
             watch->due = UINT64_MAX;
         }
         next = gsh_min(next, watch->due);
     }
     pthread_mutex_unlock(&lock);
-    if (late.what && !deadline) /* a deadline ends the job anyway, and with the right status */
-        gsh_wait_report(late.call, "%s", late.what);
+    if (what[0] && !deadline) /* a deadline ends the job anyway, and with the right status */
+        gsh_wait_report(call, "%s", what);
     return next;
 }
 

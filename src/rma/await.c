@@ -105,14 +105,14 @@ int gsh_rma_test(const char *call, const void *ivar, int cmp, uint64_t value, in
     condition.value = value;
     if (compares(look(call, &condition), &condition))
         return 1;
-    gsh_wait_poll_failed();
+    gsh_wait_poll_failed(1);
     return 0;
 }
 
 uint64_t gsh_rma_peek(const char *call, const uint64_t *signal)
 {
     struct gsh_place place = gsh_rma_require_words(call, "sig_addr", signal, 1, sizeof *signal);
-    gsh_wait_poll_failed(); /* as far as we can tell */
+    gsh_wait_poll_failed(1); /* as far as we can tell */
     return gsh_rma_read_own(call, place, sizeof *signal);
 }
 
@@ -159,7 +159,7 @@ static bool retry(const char *call, const struct gsh_wait_set *set, struct condi
                   struct gsh_wait *wait, bool block)
 {
     if (!block) {
-        gsh_wait_poll_failed();
+        gsh_wait_poll_failed(set->count);
     } else if (gsh_wait_pause(wait)) {
         size_t index = 0;
         while (!includes(set, index))
@@ -180,8 +180,10 @@ int gsh_rma_await_all(const char *call, const struct gsh_wait_set *set, bool blo
     for (size_t i = 0; i < set->count; i++) {
         if (!includes(set, i) || is_met(call, set, first, i))
             continue;
-        if (!block)
-            return retry(call, set, first, NULL, false);
+        if (!block) {
+            gsh_wait_poll_failed(i + 1);
+            return 0;
+        }
         struct condition condition = condition_at(set, first, i);
         wait_for(call, &condition);
     }

@@ -55,7 +55,7 @@ int gsh_rma_test_lock(const char *call, long *lock)
     if (GSHMEMI_LOCK_NEXT(word) == GSHMEMI_LOCK_SERVING(word) &&
         at_home(call, lock, GSHMEMI_OP_COMPARE_SWAP, word + GSHMEMI_LOCK_TICKET, word) == word)
         return 0;
-    gsh_wait_poll_failed();
+    gsh_wait_poll_failed(1);
     return 1;
 }
 

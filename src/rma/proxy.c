@@ -18,6 +18,7 @@ struct slot {
 
 struct fifo {
     uint32_t taken, retired;
+    bool is_blocked;      /* the entry after those taken waits for room; its slot describes it */
     uint64_t stuck_since; /* 0 while it moves, UINT64_MAX once reported */
     struct slot slots[GSHMEMI_FIFO_SLOTS];
 };
@@ -151,14 +152,17 @@ static bool take(int number)
         !decode(&pinned->fifo_entries[index], &entry))
         return false;
 
-    struct slot slot = {.mark.pe = entry.pe, .call = entry.call, .fetches = entry.fetches};
+    struct slot *slot = &fifo->slots[fifo->taken % GSHMEMI_FIFO_SLOTS];
+    *slot = (struct slot){.mark.pe = entry.pe, .call = entry.call, .fetches = entry.fetches};
     if (entry.action.op > GSHMEMI_OP_GET) {
         gsh_kernel_note_take(&entry);
-        slot.mark.pe = gsh_symmetric.me;
-    } else if (!start(&entry, pinned->fifo_payloads[index].bytes, &slot.mark)) {
-        return false;
+        slot->mark.pe = gsh_symmetric.me;
+    } else {
+        fifo->is_blocked = !start(&entry, pinned->fifo_payloads[index].bytes, &slot->mark);
+        if (fifo->is_blocked)
+            return false;
     }
-    fifo->slots[fifo->taken++ % GSHMEMI_FIFO_SLOTS] = slot;
+    fifo->taken++;
     if (!ever_taken) /* the kernel's flag may land after its request */
         gsh_slow_path_used = &gsh_used;
     ever_taken = took_lately = true;
@@ -193,7 +197,7 @@ static bool finish(int number)
 
 static void watch_fifo(struct fifo *fifo, bool moved)
 {
-    if (moved || fifo->taken == fifo->retired) {
+    if (moved || (fifo->taken == fifo->retired && !fifo->is_blocked)) {
         fifo->stuck_since = 0;
     } else if (fifo->stuck_since == 0) {
         fifo->stuck_since = gsh_wait_now();

@@ -21,6 +21,7 @@
 #include "team/context.h"
 #include "team/start_up.h"
 #include "team/team.h"
+#include "transport/network.h"
 #include "transport/progress.h"
 
 #define ONE_PROCESS_EACH "a process is one PE, so start one process for each GPU"
@@ -29,15 +30,16 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool joining;
 static atomic_int open_inits;
 
-/* Globals are symmetric only if all PEs have the same, and a heap ends where the smallest does. */
+/* Globals are symmetric only if all PEs have the same. For the rest, the least of any PE holds. */
 static void compare_pes(const char *call)
 {
-    enum { EXECUTABLE, HEAP, ALIGNMENT, QUESTIONS };
+    enum { EXECUTABLE, HEAP, ALIGNMENT, WORKERS, QUESTIONS };
     struct gsh_segment *heap = &gsh_symmetric.segments[GSH_SEGMENT_HOST];
     struct gsh_minmax answers[QUESTIONS] = {
         [EXECUTABLE] = gsh_minmax_of(gsh_fingerprint_of_executable()),
         [HEAP] = gsh_minmax_of(heap->reserved),
         [ALIGNMENT] = gsh_minmax_of(heap->alignment),
+        [WORKERS] = gsh_minmax_of(gsh_min(gsh_network_affordable_workers(), GSH_WORKERS)),
     };
     gsh_world_minmax(call, answers, QUESTIONS);
     if (answers[EXECUTABLE].least != answers[EXECUTABLE].greatest) {
@@ -49,6 +51,7 @@ static void compare_pes(const char *call)
     gsh_globals_segments_map_peers(call);
     heap->alignment = answers[ALIGNMENT].least;
     gsh_heap_open(GSH_SEGMENT_HOST, 0, answers[HEAP].least, GSH_HEAP_STEP);
+    gsh_workers_limit(answers[WORKERS].least);
 }
 
 /* Messages name this process `pe` until the bootstrap gives it a rank. */

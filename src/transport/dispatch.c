@@ -51,7 +51,7 @@ void gsh_dispatch_open(const char *call)
     gsh_shm.open(&host, gsh_node.size);
     if (gsh_node.size < gsh_symmetric.n_pes) {
         gsh_network_open(call, &host);
-        gsh_network_publish(call, gsh_worker_network(GSH_MAIN_WORKER));
+        gsh_network_publish(call, &GSH_MAIN_WORKER->ifaces[GSH_IFACE_NETWORK]);
     }
 }
 

@@ -329,6 +329,6 @@ bool gsh_progress_end_job(int status, uint64_t nanoseconds)
     bool all_agree = is_locked && !stopping && gsh_exit_tell_all(status);
     /* For the exit handlers: nothing more is sent, so a quiet has nothing to wait for. */
     gsh_exit_drops_puts = true;
-    gsh_slow_path_used = false;
+    gsh_slow_path_used = &gsh_unused;
     return all_agree;
 }

@@ -52,12 +52,14 @@ static struct gsh_mark request(const char *call, gsh_route route, struct gsh_mes
     return gsh_origin_request(route, message, NULL, false, result);
 }
 
+/* May return NULL. */
 static const struct gsh_region *rkey_at(const char *call, struct gsh_place place, gsh_route route)
 {
     struct gsh_worker *worker = gsh_worker_of(gsh_route_connection(route));
     struct gsh_endpoint *endpoint = gsh_worker_endpoint(worker, gsh_route_pe(route));
     const struct gsh_region *known = gsh_regions_find(endpoint->rkeys, place);
-    if (known)
+    /* Versions of UCX understand each other's messages, but not each other's rkeys. */
+    if (known || endpoint->other_version[0])
         return known;
     struct gsh_key key;
     await(call, request(call, route, gsh_message_at(GSH_OP_KEY, place, sizeof key), &key));
@@ -73,7 +75,7 @@ static size_t move_bulk(const char *call, struct gsh_transfer transfer, struct g
         place.segment == GSH_SEGMENT_CONTROL || (transfer.remote_on_gpu && !gsh_settings.gpudirect))
         return 0;
     const struct gsh_region *region = rkey_at(call, place, route);
-    if (!region->handle)
+    if (!region || !region->handle)
         return 0;
     transfer.rkey = region->handle;
     transfer.remote = region->key.address + place.offset - region->key.start;

@@ -21,6 +21,7 @@ struct gsh_endpoint {
     struct gsh_iface *iface;
     int pe;
     struct gsh_region *rkeys;
+    char other_version[16]; /* of the peer's network library, if that is known to differ */
     /* The transport sets the rest. */
     unsigned sends; /* that have begun and not finished */
     void *handle;
@@ -35,13 +36,31 @@ struct gsh_transfer {
     char read_back; /* for the transport */
 };
 
+enum gsh_fault {
+    GSH_FAULT_OTHER,
+    GSH_FAULT_UNREACHABLE, /* no connection came about */
+    GSH_FAULT_BROKEN,      /* one was reset, or timed out */
+    GSH_FAULT_REGISTRATION /* RMA failed for a reason on this side */
+};
+
+/* What a network may use on this node. */
+struct gsh_devices {
+    char names[160];
+    int tcp, rdma; /* how many are of each kind */
+    bool handle_gpu_memory;
+};
+
 /* What a transport calls back, from any call on the worker's interface. */
 struct gsh_transport_host {
     void (*deliver)(struct gsh_worker *worker, const void *packet, size_t bytes);
     void (*sent)(struct gsh_worker *worker, struct gsh_packet *packet);
     void (*transferred)(struct gsh_transfer *transfer); /* it is complete at both ends */
-    /* Ends the job. `pe` is -1 when no peer is involved. */
-    __attribute__((noreturn)) void (*fail)(const char *function, const char *status, int pe);
+    /* Ends the job. `endpoint` is NULL when no peer is involved. */
+    __attribute__((noreturn)) void (*fail)(const char *function, const char *status,
+                                           enum gsh_fault fault,
+                                           const struct gsh_endpoint *endpoint);
+    /* From any thread: the network has logged an error, which no call may ever return. */
+    void (*logged_error)(void);
     const char *devices; /* during `open`: NULL, or those to use if the user has named none */
 };
 
@@ -62,15 +81,15 @@ struct gsh_transport {
     void (*close_iface)(struct gsh_iface *iface);
     void (*close)(void);
     const char *(*version)(void);
+    void (*describe)(struct gsh_devices *devices);
     void (*mute_log)(void); /* for a job that is ending, and whose peers vanish */
     void (*before_unload)(void (*hook)(void)); /* at exit, while the network still works */
 
     /* Then RMA. Registering needs no lock, and for GPU memory a current CUDA context. It packs the
      * rkey into `key` if it can, and returns a handle or NULL. */
-    bool (*handles_gpu_memory)(void);
     void *(*register_memory)(struct gsh_key *key, bool on_gpu);
     void (*deregister_memory)(void *handle);
-    void *(*unpack_rkey)(struct gsh_endpoint *endpoint, const struct gsh_key *key);
+    void *(*unpack_rkey)(struct gsh_endpoint *endpoint, const struct gsh_key *key); /* or NULL */
     void (*destroy_rkey)(void *rkey);
     void (*transfer)(struct gsh_endpoint *endpoint, struct gsh_transfer *transfer);
 };

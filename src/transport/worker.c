@@ -13,7 +13,8 @@ enum { SMALLEST_PACKET = 256, MOST_SPARES = 24 };
 struct gsh_worker gsh_workers[GSH_WORKERS];
 atomic_uint gsh_workers_used, gsh_connections_used;
 
-static unsigned users[GSH_CONNECTIONS];
+static unsigned users[GSH_CONNECTIONS], workers_allowed;
+static atomic_uint private_ifaces; /* that are open to the network */
 
 void gsh_workers_open(void)
 {
@@ -23,7 +24,8 @@ void gsh_workers_open(void)
         worker->ifaces[GSH_IFACE_SHM].transport = &gsh_shm;
     }
     memset(users, 0, sizeof users);
-    gsh_workers_used = gsh_connections_used = 1;
+    gsh_workers_used = gsh_connections_used = workers_allowed = 1;
+    private_ifaces = 0;
 }
 
 void gsh_workers_close(void)
@@ -39,15 +41,35 @@ void gsh_workers_close(void)
     }
 }
 
+void gsh_workers_limit(size_t most_private)
+{
+    workers_allowed = 1 + (unsigned)gsh_min(most_private, GSH_WORKERS - 1);
+}
+
+static unsigned least_used(unsigned first, unsigned end)
+{
+    unsigned best = first;
+    for (unsigned connection = first; connection < end && users[best] > 0; connection++)
+        if (users[connection] < users[best])
+            best = connection;
+    return best;
+}
+
 unsigned gsh_connections_take(bool with_own_worker)
 {
     /* Without a network or a GPU, waiting threads poll no worker, and few messages are sent. */
     with_own_worker = with_own_worker && (gsh_network || gsh_gpu);
-    unsigned best = with_own_worker ? 1 : GSH_WORKERS;
-    unsigned end = with_own_worker ? GSH_WORKERS : GSH_OWN_CONNECTION;
-    for (unsigned connection = best; connection < end && users[best] > 0; connection++)
-        if (users[connection] < users[best])
-            best = connection;
+    /* The program may have taken descriptors since init. Workers take theirs on first use. */
+    if (with_own_worker && gsh_workers_used < workers_allowed &&
+        least_used(1, workers_allowed) == gsh_workers_used &&
+        gsh_network_affordable_workers() < gsh_workers_used - private_ifaces) {
+        workers_allowed = gsh_workers_used;
+        gsh_error_debug("descriptors run short, so private contexts get only %u workers",
+                        workers_allowed - 1);
+    }
+    with_own_worker = with_own_worker && workers_allowed > 1;
+    unsigned best =
+        with_own_worker ? least_used(1, workers_allowed) : least_used(GSH_WORKERS, GSH_OWN_CONNECTION);
     users[best]++;
     if (best >= gsh_connections_used)
         gsh_connections_used = best + 1;
@@ -64,20 +86,22 @@ void gsh_connections_give_back(unsigned connection)
 struct gsh_iface *gsh_worker_network(struct gsh_worker *worker)
 {
     struct gsh_iface *iface = &worker->ifaces[GSH_IFACE_NETWORK];
-    if (!iface->transport)
+    if (!iface->transport) {
         gsh_network->open_iface(iface);
-    iface->transport = gsh_network;
+        iface->transport = gsh_network;
+        private_ifaces++;
+    }
     return iface;
 }
 
-/* Without an address, the PE is on this node. */
 struct gsh_endpoint *gsh_worker_connect(struct gsh_worker *worker, int pe, const void *address)
 {
+    bool on_node = gsh_control_of(pe, 0);
+    struct gsh_iface *iface = on_node ? &worker->ifaces[GSH_IFACE_SHM] : gsh_worker_network(worker);
     struct gsh_endpoint *endpoint = gsh_xmalloc(sizeof *endpoint);
-    struct gsh_iface *iface = address ? gsh_worker_network(worker) : &worker->ifaces[GSH_IFACE_SHM];
     *endpoint = (struct gsh_endpoint){.next = worker->endpoints, .iface = iface, .pe = pe};
-    if (address)
-        gsh_network->connect(endpoint, address);
+    if (!on_node)
+        gsh_network_connect(endpoint, address);
     return worker->endpoints = endpoint;
 }
 
@@ -85,11 +109,8 @@ struct gsh_endpoint *gsh_worker_endpoint(struct gsh_worker *worker, int pe)
 {
     if (!worker->to_pe)
         worker->to_pe = gsh_xcalloc((size_t)gsh_symmetric.n_pes, sizeof(struct gsh_endpoint *));
-    if (!worker->to_pe[pe]) {
-        void *address = gsh_control_of(pe, 0) ? NULL : gsh_network_address_of(pe);
-        worker->to_pe[pe] = gsh_worker_connect(worker, pe, address);
-        free(address);
-    }
+    if (!worker->to_pe[pe])
+        worker->to_pe[pe] = gsh_worker_connect(worker, pe, NULL);
     return worker->to_pe[pe];
 }
 

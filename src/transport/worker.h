@@ -46,6 +46,9 @@ static inline struct gsh_worker *gsh_worker_of(unsigned connection)
 void gsh_workers_open(void);
 void gsh_workers_close(void);
 
+/* Allows that many private workers. Each takes descriptors on its peers too, so all PEs agree. */
+void gsh_workers_limit(size_t most_private);
+
 /* Gives a context a connection; one thread at a time, and without a worker's lock. Connections last
  * until finalize, so this is cheap. When all are in use, contexts share them. */
 unsigned gsh_connections_take(bool with_own_worker);

@@ -28,6 +28,11 @@ simulated_job(cost.inbox transport_cost LAUNCHERS none ENV GPUSIM_FREE_SM=0 GSHM
   ARGS the_service_kernel_takes_at_most_16_round_trips_for_a_mib
     one_waiting_block_takes_at_most_1100_round_trips_for_a_mib waiting_blocks_share_the_inbox
     a_lone_thread_keeps_three_loads_in_flight)
+simulated_job(flood transport_cost PATHS ucx ENV GPUSIM_FREE_SM=0
+  ARGS a_flood_on_many_contexts_stays_with_its_sender)
+simulated_job(proxy.times_out transport_cost PATHS ucx ENV GSHMEM_TIMEOUT=5
+  ARGS a_kernel_waits_behind_a_full_window EXPECT_STATUS nonzero
+  EXPECT_OUTPUT "^gshmem: PE 0: gshmem_long_p in a kernel: waited 5 s .* for PE 1 to answer")
 simulated_job(proxy.sleeps transport_cost LAUNCHERS none ENV ${soon}
   ARGS the_proxy_sleeps_again_once_kernels_are_silent)
 simulated_job(proxy.awake transport_cost LAUNCHERS none LABELS free_core ENV ${soon}

@@ -1,4 +1,7 @@
 /* What waits, the inbox and g cost by the simulator's meter, and what the proxy costs a core. */
+#include <malloc.h>
+#include <signal.h>
+
 #include "cost.cuh"
 #include "proxy_sleep.cuh"
 
@@ -150,4 +153,65 @@ TEST(a_lone_thread_keeps_three_loads_in_flight)
 {
     long rest = round_trips_of_waits(1, 1) - pieces * (16 * 5 + 8 * 4);
     CHECK(rest == 3 || rest == 4);
+}
+
+static __global__ void keep_busy(volatile int *state)
+{
+    for (*state = 1; *state == 1;)
+        __nanosleep(1000);
+}
+
+/* Without a free multiprocessor, nothing serves PE 1's inbox until its kernel ends. */
+TEST(a_flood_on_many_contexts_stays_with_its_sender)
+{
+    constexpr size_t contexts = 64, bytes = 120000;
+    Arena arena;
+    byte *boxes = arena.filled(contexts * bytes, untouched);
+    volatile int *state = arena.filled(1, 0, PINNED);
+    vector<byte> source = pattern_of(0, contexts * bytes);
+    vector<gshmem_ctx_t> senders(me == 0 ? contexts : 0);
+    if (me == 1)
+        for (keep_busy<<<1, 1>>>(state); *state == 0;)
+            usleep(100);
+    size_t before = mallinfo2().uordblks;
+    gshmem_sync_all();
+    for (size_t i = 0; i < senders.size(); i++) {
+        CHECK_EQ(gshmem_ctx_create(0, &senders[i]), 0);
+        gshmem_ctx_putmem_nbi(senders[i], boxes + i * bytes, &source[i * bytes], bytes, 1);
+    }
+    gshmem_sync_all();
+    usleep(200000);
+    CHECK(me == 0 || mallinfo2().uordblks < before + (3 << 20));
+    *state = 2;
+    for (gshmem_ctx_t sender : senders)
+        gshmem_ctx_destroy(sender);
+    gshmem_barrier_all();
+    if (me == 1)
+        CHECK_HOLDS(boxes, source);
+}
+
+static __global__ void put_and_quiet(long *word)
+{
+    gshmem_long_p(word, 1, 1);
+    gshmem_quiet();
+}
+
+/* The host fills the window to a PE that has stopped, so the proxy cannot even start the put. */
+TEST(a_kernel_waits_behind_a_full_window)
+{
+    static long word;
+    static int process;
+    static char piece[4096];
+    process = getpid();
+    gshmem_barrier_all();
+    if (me == 1)
+        for (;;)
+            pause();
+    pid_t target = gshmem_int_g(&process, 1);
+    CHECK_EQ(kill(target, SIGSTOP), 0);
+    usleep(200000);
+    for (int i = 0; i < 255; i++)
+        gshmem_putmem_nbi(piece, piece, sizeof piece, 1);
+    put_and_quiet<<<1, 1>>>(&word);
+    CUDA(cudaDeviceSynchronize());
 }

@@ -48,6 +48,10 @@ host_program(statuses statuses.c)
 host_job(statuses statuses PES 3 EXPECT_OUTPUT "gshmem_team_split_strided: team .* was destroyed"
   "gshmem_ctx_create: ctx is NULL" "split_2d: the PEs ask for different teams")
 
+host_program(polling polling.c)
+set_target_properties(host_polling PROPERTIES ENABLE_EXPORTS ON)
+host_job(polling polling LAUNCHERS none)
+
 host_program(messages messages.c)
 host_job(messages messages PES 1 2 NODES 2+1 EXPECT_OUTPUT "gshmem_send: buffer is NULL"
   "gshmem_recv: this PE expects 8 bytes, but PE . sends 100" "gshmem_recv: no buffer has")
@@ -96,6 +100,7 @@ include(Collectives.cmake)
 include(Globals.cmake)
 include(Memory.cmake)
 include(Endings.cmake)
+include(Network.cmake)
 
 include("${PROJECT_SOURCE_DIR}/examples/OptionalMpi.cmake")
 if(MPI_C_FOUND)

@@ -211,3 +211,52 @@ TEST(a_flood_is_held_back_in_bounded_memory)
 #endif
     (void)before;
 }
+
+/* The contexts together ask for more than a target may be sent, so most requests wait at PE 0. */
+TEST(requests_that_wait_at_the_origin_keep_their_data_and_order)
+{
+    enum { CONTEXTS = 200, BYTES = 100 * KIB, TAIL = 64 };
+    struct box {
+        char bytes[BYTES];
+        long tail[2 * TAIL], count;
+    } *boxes = shmem_calloc(CONTEXTS, sizeof *boxes);
+    char *source = malloc(BYTES + CONTEXTS);
+    CHECK(boxes && source);
+    fill_pattern(source, 0, 0, BYTES + CONTEXTS);
+    const pid_t target = process_of(FAR);
+    if (me == 0) {
+        shmem_ctx_t contexts[CONTEXTS];
+        long fetched[CONTEXTS], read_back[CONTEXTS], reused[TAIL];
+        stop(target);
+        for (int i = 0; i < CONTEXTS; i++) {
+            CHECK_EQ(shmem_ctx_create(i % 50 == 49 ? SHMEM_CTX_PRIVATE : 0, &contexts[i]), 0);
+            shmem_ctx_putmem_nbi(contexts[i], boxes[i].bytes, source + i, BYTES, FAR);
+            for (int j = 0; j < TAIL; j++)
+                reused[j] = i;
+            shmem_ctx_long_put(contexts[i], boxes[i].tail, reused, TAIL, FAR);
+            shmem_ctx_fence(contexts[i]);
+            for (int j = 0; j < TAIL; j++)
+                reused[j] = -i;
+            shmem_ctx_long_iput(contexts[i], boxes[i].tail, reused, 2, 1, TAIL, FAR);
+            shmem_ctx_long_p(contexts[i], &boxes[i].count, i, FAR);
+            shmem_ctx_fence(contexts[i]);
+            shmem_ctx_long_atomic_fetch_inc_nbi(contexts[i], &fetched[i], &boxes[i].count, FAR);
+            shmem_ctx_long_get_nbi(contexts[i], &read_back[i], boxes[i].tail, 1, FAR);
+        }
+        CHECK_EQ(kill(target, SIGCONT), 0);
+        for (int i = CONTEXTS - 1; i >= 0; i--) {
+            shmem_ctx_destroy(contexts[i]);
+            CHECK(fetched[i] == i && read_back[i] == -i);
+        }
+    }
+    shmem_barrier_all();
+    for (int i = 0; me == FAR && i < CONTEXTS; i++) {
+        CASE("context %d", i);
+        CHECK_BYTES(boxes[i].bytes, source + i, BYTES);
+        for (int j = 0; j < 2 * TAIL; j++)
+            CHECK_EQ(boxes[i].tail[j], j % 2 == 0 ? -i : j < TAIL ? i : 0);
+        CHECK_EQ(boxes[i].count, i + 1);
+    }
+    free(source);
+    shmem_free(boxes);
+}

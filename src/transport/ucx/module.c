@@ -1,4 +1,5 @@
 /* The transport between nodes, on UCP. Packets are eager active messages. */
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,18 +19,40 @@ struct request {
 
 static const struct gsh_transport_host *host;
 static ucp_context_h context;
+static atomic_bool is_open, is_muted;
+
+/* The operations that register a local buffer. */
+static const char PUT[] = "ucp_put_nbx", GET[] = "ucp_get_nbx";
 
 static void require(const char *function, ucs_status_t status)
 {
     if (status != UCS_OK)
-        host->fail(function, ucs_status_string(status), -1);
+        host->fail(function, ucs_status_string(status), GSH_FAULT_OTHER, NULL);
+}
+
+static enum gsh_fault fault_of(ucs_status_t status, bool is_rma)
+{
+    switch (status) {
+    case UCS_ERR_UNREACHABLE:
+    case UCS_ERR_REJECTED: return GSH_FAULT_UNREACHABLE;
+    case UCS_ERR_CONNECTION_RESET:
+    case UCS_ERR_ENDPOINT_TIMEOUT:
+    case UCS_ERR_NOT_CONNECTED:
+    case UCS_ERR_TIMED_OUT: return GSH_FAULT_BROKEN;
+    case UCS_ERR_EXCEEDS_LIMIT:
+    case UCS_ERR_INVALID_ADDR:
+    case UCS_ERR_IO_ERROR:
+    case UCS_ERR_NO_MEMORY: return is_rma ? GSH_FAULT_REGISTRATION : GSH_FAULT_OTHER;
+    default: return GSH_FAULT_OTHER;
+    }
 }
 
 static void require_of(const struct gsh_endpoint *endpoint, const char *function,
                        ucs_status_t status)
 {
     if (status != UCS_OK && !endpoint->iface->is_closing)
-        host->fail(function, ucs_status_string(status), endpoint->pe);
+        host->fail(function, ucs_status_string(status),
+                   fault_of(status, function == PUT || function == GET), endpoint);
 }
 
 static void set_default(ucp_config_t *config, const char *name, const char *value)
@@ -69,9 +92,32 @@ __attribute__((destructor)) static void unload(void)
         unload_hook();
 }
 
+static ucs_log_func_rc_t on_log(const char *file, unsigned line, const char *function,
+                                ucs_log_level_t level, const ucs_log_component_config_t *component,
+                                const char *format, va_list arguments)
+{
+    (void)file, (void)line, (void)function, (void)component;
+    if (is_muted && level != UCS_LOG_LEVEL_FATAL)
+        return UCS_LOG_FUNC_RC_STOP;
+    if (is_open && level == UCS_LOG_LEVEL_ERROR)
+        host->logged_error();
+    if (level != UCS_LOG_LEVEL_WARN)
+        return UCS_LOG_FUNC_RC_CONTINUE;
+    /* Where TCP is not in use, UCX warns of the settings that we have made for it. */
+    char text[256];
+    vsnprintf(text, sizeof text, format, arguments);
+    return strstr(text, "invalid configuration") && strstr(text, "X_SEG_SIZE")
+               ? UCS_LOG_FUNC_RC_STOP
+               : UCS_LOG_FUNC_RC_CONTINUE;
+}
+
 static void open_module(const struct gsh_transport_host *library, int n_pes)
 {
+    /* The handler stays for good, since another user of UCX may push its own on top. */
+    if (!host)
+        ucs_log_push_handler(on_log);
     host = library;
+    is_open = true;
     ucp_config_t *config;
     require("ucp_config_read", ucp_config_read(NULL, NULL, &config));
     avoid_bridges(config);
@@ -91,25 +137,37 @@ static void open_module(const struct gsh_transport_host *library, int n_pes)
     ucp_config_release(config);
 }
 
-static ucs_log_func_rc_t drop_log_line(const char *file, unsigned line, const char *function,
-                                       ucs_log_level_t level,
-                                       const ucs_log_component_config_t *component,
-                                       const char *format, va_list arguments)
-{
-    (void)file, (void)line, (void)function, (void)component, (void)format, (void)arguments;
-    return level == UCS_LOG_LEVEL_FATAL ? UCS_LOG_FUNC_RC_CONTINUE : UCS_LOG_FUNC_RC_STOP;
-}
-
 static void mute_log(void)
 {
-    ucs_log_push_handler(drop_log_line);
+    is_muted = true;
 }
 
-static bool handles_gpu_memory(void)
+/* UCP lists its transports and devices only in text, in lines such as "resource 0 : ... tcp/eth0".
+ * RDMA devices have a port after a colon. */
+static void describe(struct gsh_devices *devices)
 {
     ucp_context_attr_t found = {.field_mask = UCP_ATTR_FIELD_MEMORY_TYPES};
     require("ucp_context_query", ucp_context_query(context, &found));
-    return found.memory_types & UCS_BIT(UCS_MEMORY_TYPE_CUDA);
+    *devices = (struct gsh_devices){.handle_gpu_memory =
+                                        found.memory_types & UCS_BIT(UCS_MEMORY_TYPE_CUDA)};
+    char *text, *rest;
+    size_t bytes;
+    FILE *stream = open_memstream(&text, &bytes);
+    if (!stream)
+        return;
+    ucp_context_print_info(context, stream);
+    fclose(stream);
+    for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
+        const char *name = strstr(line, " resource ") ? strrchr(line, ' ') + 1 : "";
+        bool is_tcp = strncmp(name, "tcp/", 4) == 0, is_rdma = !is_tcp && strchr(name, ':');
+        devices->tcp += is_tcp;
+        devices->rdma += is_rdma;
+        size_t used = strlen(devices->names);
+        if (is_tcp || is_rdma)
+            snprintf(devices->names + used, sizeof devices->names - used, "%s%s", used ? ", " : "",
+                     name);
+    }
+    free(text);
 }
 
 static ucs_status_t on_packet(void *argument, const void *header, size_t header_bytes, void *data,
@@ -260,9 +318,7 @@ static void *register_memory(struct gsh_key *key, bool on_gpu)
 static void *unpack_rkey(struct gsh_endpoint *endpoint, const struct gsh_key *key)
 {
     ucp_rkey_h rkey;
-    require_of(endpoint, "ucp_ep_rkey_unpack",
-               ucp_ep_rkey_unpack(endpoint->handle, key->packed, &rkey));
-    return rkey;
+    return ucp_ep_rkey_unpack(endpoint->handle, key->packed, &rkey) == UCS_OK ? rkey : NULL;
 }
 
 static void destroy_rkey(void *rkey)
@@ -276,9 +332,15 @@ static void on_other(void *request, ucs_status_t status, void *unused)
     finished("an operation", request, status);
 }
 
+static void on_put(void *request, ucs_status_t status, void *unused)
+{
+    (void)unused;
+    finished(PUT, request, status);
+}
+
 static void on_transferred(void *request, ucs_status_t status, void *transfer)
 {
-    finished("a transfer", request, status);
+    finished(GET, request, status);
     host->transferred(transfer);
 }
 
@@ -286,7 +348,7 @@ static void get(struct gsh_endpoint *endpoint, struct gsh_transfer *transfer, vo
                 bool on_gpu, size_t bytes)
 {
     ucp_request_param_t options = with_memory(on_gpu, calling_back(on_transferred, transfer));
-    if (!began(endpoint, "ucp_get_nbx",
+    if (!began(endpoint, GET,
                ucp_get_nbx(endpoint->handle, local, bytes, transfer->remote, transfer->rkey,
                            &options)))
         host->transferred(transfer);
@@ -314,8 +376,8 @@ static void transfer_bulk(struct gsh_endpoint *endpoint, struct gsh_transfer *tr
         return;
     }
     /* A put completes when its buffer is free; the flush tells when the data has arrived. */
-    ucp_request_param_t options = with_memory(transfer->local_on_gpu, calling_back(on_other, NULL));
-    began(endpoint, "ucp_put_nbx",
+    ucp_request_param_t options = with_memory(transfer->local_on_gpu, calling_back(on_put, NULL));
+    began(endpoint, PUT,
           ucp_put_nbx(endpoint->handle, transfer->local, transfer->bytes, transfer->remote,
                       transfer->rkey, &options));
     options = calling_back(on_flushed, transfer);
@@ -337,6 +399,7 @@ static void close_iface(struct gsh_iface *iface)
 
 static void close_module(void)
 {
+    is_open = false;
     ucp_cleanup(context);
 }
 
@@ -352,9 +415,9 @@ GSH_EXPORT const struct gsh_transport gshmemi_network_module = {
     .close_iface = close_iface,
     .close = close_module,
     .version = ucp_get_version_string,
+    .describe = describe,
     .mute_log = mute_log,
     .before_unload = before_unload,
-    .handles_gpu_memory = handles_gpu_memory,
     .register_memory = register_memory,
     .deregister_memory = deregister_memory,
     .unpack_rkey = unpack_rkey,
