@@ -14,7 +14,7 @@
 #define GSHMEM_H
 
 /* Each entry header sets the program's warning options and macros aside, until its end. */
-#ifndef GSHMEM_HEADER_WARNINGS
+#if !defined(GSHMEM_HEADER_WARNINGS) && !defined(__CUDACC_RTC__)
 #pragma GCC system_header
 #endif
 #include <gshmem/hide_macros.h>

@@ -3,7 +3,7 @@
 #ifndef GSHMEM_PSHMEM_H
 #define GSHMEM_PSHMEM_H
 
-#ifndef GSHMEM_HEADER_WARNINGS
+#if !defined(GSHMEM_HEADER_WARNINGS) && !defined(__CUDACC_RTC__)
 #pragma GCC system_header
 #endif
 #include <gshmem/hide_macros.h>

@@ -4,7 +4,7 @@
 #ifndef GSHMEM_SHMEM_H
 #define GSHMEM_SHMEM_H
 
-#ifndef GSHMEM_HEADER_WARNINGS
+#if !defined(GSHMEM_HEADER_WARNINGS) && !defined(__CUDACC_RTC__)
 #pragma GCC system_header
 #endif
 #include <gshmem/hide_macros.h>

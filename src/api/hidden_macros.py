@@ -50,10 +50,14 @@ def hiding_headers(for_all: Iterable[str], for_cuda: Iterable[str]) -> dict[str,
     def in_cuda(name: str) -> str:
         return f"#ifdef __CUDACC__\n#include <gshmem/{name}>\n#endif"
 
+    def unless_nvrtc(*lines: str) -> list[str]:
+        """NVRTC has no push_macro, so a macro that was undefined would stay lost."""
+        return ["#ifndef __CUDACC_RTC__", *lines, "#endif"]
+
     return {
-        "gshmem/hide_macros.h": [*_hide(words), in_cuda("hide_macros.cuh")],
+        "gshmem/hide_macros.h": unless_nvrtc(*_hide(words), in_cuda("hide_macros.cuh")),
         "gshmem/hide_macros.cuh": [*_hide(cuda_words)],
-        "gshmem/restore_macros.h": [in_cuda("restore_macros.cuh"), *_restore(words)],
+        "gshmem/restore_macros.h": unless_nvrtc(in_cuda("restore_macros.cuh"), *_restore(words)),
         "gshmem/restore_macros.cuh": [*_restore(cuda_words)],
     }
 

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "heap/checks.h"
 #include "base/settings.h"
+#include "heap/checks.h"
 #include "heap/gpu_segment.h"
 #include "rma/atomic.h"
 

@@ -68,8 +68,8 @@ unsigned gsh_connections_take(bool with_own_worker)
                         workers_allowed - 1);
     }
     with_own_worker = with_own_worker && workers_allowed > 1;
-    unsigned best =
-        with_own_worker ? least_used(1, workers_allowed) : least_used(GSH_WORKERS, GSH_OWN_CONNECTION);
+    unsigned best = with_own_worker ? least_used(1, workers_allowed)
+                                    : least_used(GSH_WORKERS, GSH_OWN_CONNECTION);
     users[best]++;
     if (best >= gsh_connections_used)
         gsh_connections_used = best + 1;

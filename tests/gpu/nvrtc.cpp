@@ -23,6 +23,7 @@ static std::string compile(const std::string &source, const char *option = "-DPL
     CHECK_EQ(nvrtcGetProgramLog(program, &text[0]), 0);
     fputs(text.c_str(), stderr);
     CHECK_EQ(result, NVRTC_SUCCESS);
+    CHECK(text.find("warning") == std::string::npos);
     CHECK_EQ(nvrtcGetPTXSize(program, &bytes), 0);
     text.resize(bytes);
     CHECK_EQ(nvrtcGetPTX(program, &text[0]), 0);
@@ -36,10 +37,9 @@ TEST(a_module_from_nvrtc_calls_gshmem)
     CHECK(driver != nullptr);
     std::ifstream file(PART_SOURCE);
     std::string source(std::istreambuf_iterator<char>(file), {});
-    const std::string macros = "#define T 4\n#define nelems 4\n"; /* words of the headers */
     CUmodule module, unrelated;
     CUfunction kernel;
-    CHECK_EQ(DRIVER(cuModuleLoadData)(&module, compile(macros + source).c_str()), 0);
+    CHECK_EQ(DRIVER(cuModuleLoadData)(&module, compile(source).c_str()), 0);
     CHECK_EQ(DRIVER(cuModuleLoadData)(&unrelated, compile("__global__ void idle() {}").c_str()), 0);
     CHECK_EQ(gshmem_module_init(nullptr), GSHMEM_ERR_INVALID);
     CHECK_EQ(gshmem_module_init(unrelated), GSHMEM_ERR_INVALID);

@@ -24,7 +24,7 @@
 #endif
 #endif
 
-#ifndef GSHMEM_HEADER_WARNINGS
+#if !defined(GSHMEM_HEADER_WARNINGS) && !defined(__CUDACC_RTC__)
 #pragma GCC system_header
 #endif
 #include <gshmem/hide_macros.h>

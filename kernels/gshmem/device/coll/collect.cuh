@@ -64,7 +64,7 @@ GSHMEMI_INLINE size_t place_own_block(Callers callers, Arguments &call)
             distance = (int64_t)space.cell(member)->sources[space.epoch % 2];
         } else {
             bytes = fetch(0);
-            distance = bytes & has_distance ? (int64_t)fetch(1) : INT64_MIN;
+            distance = (int64_t)(bytes & has_distance ? fetch(1) : 1ull << 63); /* far away */
             bytes &= ~has_distance;
         }
         nearest = min(nearest, gshmemi_displacement(distance, bytes, total));

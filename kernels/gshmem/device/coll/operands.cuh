@@ -37,7 +37,7 @@ struct operands {
         return dest + (joins() ? (unsigned)sender * bytes : 0);
     }
 
-    GSHMEMI_INLINE int64_t distance() const { return (intptr_t)source - (intptr_t)dest; }
+    GSHMEMI_INLINE int64_t distance() const { return (int64_t)source - (int64_t)dest; }
 
     GSHMEMI_INLINE int receivers(const group &members) const
     {
