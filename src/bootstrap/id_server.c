@@ -92,6 +92,7 @@ static void drop(struct server *server, int fd)
     else
         server->unadmitted -= socket->role == CONNECTION;
     free(socket->payload);
+    socket->payload = NULL;
     hold();
     /* Closing alone would leave it watched while a child that is about to exec has a copy. */
     epoll_ctl(server->poller, EPOLL_CTL_DEL, fd, NULL);

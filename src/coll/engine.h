@@ -128,7 +128,7 @@ GSH_INLINE int gsh_coll_execute(const struct gsh_family *family, enum gshmemi_pa
     struct gsh_call call = gsh_call_of(pattern, GSH_CALL_ARGUMENTS);
     /* The 16-bit floats need conversions, which the fast path leaves out. */
     if (GSH_UNLIKELY(!group->is_fast || !gsh_call_is_plain(&call) ||
-                     (gsh_call_has(&call, GSHMEMI_REDUCES) && call.operation->widen) ||
+                     (gsh_call_has(&call, GSHMEMI_REDUCES) && extra.operation->widen) ||
                      !gsh_group_try_claim(group, name, GSH_IDLE)))
         return gsh_coll_run(family, pattern, GSH_CALL_ARGUMENTS);
     call.is_fast = true;

@@ -235,7 +235,8 @@ void gsh_shutdown_finalize(const char *call, void (*release)(const char *call))
         release(call);
         gsh_watchdog_close();
         gsh_wait_set_gate(NULL);
-        is_closing = gpus_are_drained = false;
+        is_closing = false;
+        gpus_are_drained = false;
         change_state(GSH_CLOSING, GSH_OUTSIDE);
     } else {
         gsh_symmetric.finalized = true;

@@ -155,6 +155,7 @@ static void exit_globally_in_handler(void)
     exit_globally(NULL);
 }
 
+/* NOLINTBEGIN(bugprone-signal-handler): programs do this, and their jobs must end all the same */
 static void on_signal(int number)
 {
     (void)number;
@@ -164,6 +165,7 @@ static void on_signal(int number)
         shmem_finalize();
     exit(0);
 }
+/* NOLINTEND(bugprone-signal-handler) */
 
 static void signal_soon(void)
 {

@@ -96,7 +96,7 @@ static void check_sum(char *block, long bytes)
     int *source = (int *)(block + bytes / 2), *dest = source + COUNT;
     CU(cuMemsetD32, (CUdeviceptr)source, me + 1, COUNT);
     CHECK_EQ(gshmem_int_sum_reduce_on_stream(GSHMEM_TEAM_WORLD, dest, source, COUNT, NULL), 0);
-    CHECK_EQ(int_at(dest + COUNT - 1), n_pes * (n_pes + 1) / 2);
+    CHECK_EQ(2 * int_at(dest + COUNT - 1), n_pes * (n_pes + 1));
 }
 
 TEST(holes_are_filled_again)

@@ -228,9 +228,10 @@ TEST(broadcast_works_in_place)
 /* The source begins at dest, before it, within another's block or across its own, or is its own. */
 static void collect_overlapping(bool equal, size_t bytes, int where, long *psync, int seed)
 {
-    size_t offsets[n_pes + 1];
+    const int members = n_pes;
+    size_t offsets[members + 1];
     offsets[0] = 0;
-    for (int pe = 0; pe < n_pes; pe++)
+    for (int pe = 0; pe < members; pe++)
         offsets[pe + 1] = offsets[pe] + (equal ? bytes : pe % 3 == 1 ? 0 : bytes + 8 * (size_t)pe);
     const size_t mine = offsets[me + 1] - offsets[me];
     const ptrdiff_t starts[] = {0,
@@ -248,7 +249,7 @@ static void collect_overlapping(bool equal, size_t bytes, int where, long *psync
         CHECK_EQ(
             (equal ? shmem_fcollectmem : shmem_collectmem)(SHMEM_TEAM_WORLD, dest, source, mine),
             0);
-    for (int pe = 0; pe < n_pes; pe++)
+    for (int pe = 0; pe < members; pe++)
         check_pattern(dest + offsets[pe], pe, seed, offsets[pe + 1] - offsets[pe]);
 }
 

@@ -8,6 +8,7 @@
 
 static _Thread_local long fake_nanoseconds, yields;
 
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's are reserved */
 int clock_gettime(clockid_t clock, struct timespec *time)
 {
     if (!fake_nanoseconds)
