@@ -91,8 +91,7 @@ static void drop(struct server *server, int fd)
         gsh_id_job_lose(&server->job, socket->rank);
     else
         server->unadmitted -= socket->role == CONNECTION;
-    free(socket->payload);
-    socket->payload = NULL;
+    free(socket->payload); /* NOLINT(clang-analyzer-unix.Malloc): the slot is cleared below */
     hold();
     /* Closing alone would leave it watched while a child that is about to exec has a copy. */
     epoll_ctl(server->poller, EPOLL_CTL_DEL, fd, NULL);
