@@ -38,7 +38,8 @@ WAYS = {
     "global_exit_on_all": Way(7),
     "signal": Way(0, may_give_up=True),
     "signal_finalize": Way(0, may_give_up=True),
-    "signal_on_one": Way(0, may_give_up=True),
+    # A PE that was interrupted while it sent cannot tell the others to flush.
+    "signal_on_one": Way(0, ("PE 0 started",), may_give_up=True),
     "signal_in_own_code": Way(0, ("PE 0 started", "PE 1 finished")),
     "signal_global_exit": Way(7, CLEANED[:2]),
 }
