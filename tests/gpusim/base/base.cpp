@@ -133,6 +133,10 @@ Settings read_settings()
     result.peer_atomics = flag("GPUSIM_PEER_ATOMICS", !hostile);
     result.multicast = flag("GPUSIM_MULTICAST",
                             result.architecture == 90 && result.peer_access && result.peer_atomics);
+    result.rdma = flag("GPUSIM_RDMA", false);
+    result.orders_rdma = flag("GPUSIM_ORDERS_RDMA", !hostile);
+    result.clique = number("GPUSIM_CLIQUE", 0, 0, UINT32_MAX);
+    result.imex = flag("GPUSIM_IMEX", true);
     result.isolated = flag("GPUSIM_ISOLATED", false);
     result.nvml = flag("GPUSIM_NVML", true);
     result.host_atomics = flag("GPUSIM_HOST_ATOMICS", !hostile);

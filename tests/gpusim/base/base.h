@@ -87,6 +87,9 @@ struct Settings {
     bool peer_access;
     bool peer_atomics;
     bool multicast;
+    bool rdma, orders_rdma;
+    u64 clique; // 0: none
+    bool imex;
     bool isolated;
     bool nvml;
     bool host_atomics;

@@ -35,6 +35,11 @@ int attribute_value(CUdevice_attribute attribute, CUdevice device)
     CASE(ASYNC_ENGINE_COUNT): return 2;
     CASE(PCI_BUS_ID): return 1 + machine_device(device);
     CASE(MULTICAST_SUPPORTED): return settings().multicast;
+    CASE(GPU_DIRECT_RDMA_SUPPORTED):
+    CASE(GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED): return settings().rdma;
+    CASE(GPU_DIRECT_RDMA_WRITES_ORDERING):
+        return settings().rdma && settings().orders_rdma ? CU_GPU_DIRECT_RDMA_WRITES_ORDERING_OWNER : 0;
+    CASE(HANDLE_TYPE_FABRIC_SUPPORTED): return settings().clique != 0;
     CASE(HOST_NUMA_ID): return -1;
     CASE(HOST_NATIVE_ATOMIC_SUPPORTED): return settings().host_atomics;
     CASE(CAN_MAP_HOST_MEMORY): CASE(CONCURRENT_KERNELS): CASE(UNIFIED_ADDRESSING):

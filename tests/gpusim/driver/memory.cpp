@@ -61,8 +61,9 @@ void describe(void *data, CUpointer_attribute attribute, const std::optional<Reg
         return write_as<u64>(data, region ? region->base : 0);
     case CU_POINTER_ATTRIBUTE_RANGE_SIZE: return write_as<u64>(data, region ? region->size : 0);
     case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS:
-    case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
-    case CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE: return write_as<u32>(data, 0);
+    case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE: return write_as<u32>(data, 0);
+    case CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE:
+        return write_as<u32>(data, region && region->allocation && region->allocation->is_for_rdma);
     default: fail(CUDA_ERROR_NOT_SUPPORTED, "pointer attribute %d is not simulated", attribute);
     }
 }

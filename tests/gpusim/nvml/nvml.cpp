@@ -19,6 +19,14 @@ enum Result : int {
 enum Capability : int { reads, writes, nvlink, atomics };
 enum Status : int { ok = 0, not_supported = 5 };
 
+enum FabricState : u8 { no_fabric = 0, fabric_completed = 3 };
+struct FabricInfo {
+    u8 cluster[16];
+    Result status;
+    u32 clique;
+    FabricState state;
+};
+
 std::atomic<int> users;
 const char devices[max_devices] = {}; // a handle is an address in here
 
@@ -69,5 +77,19 @@ extern "C" Result nvmlDeviceGetP2PStatus(const char *from, const char *to, Capab
         return invalid_argument;
     bool works = settings().peer_access && (capability <= writes || settings().peer_atomics);
     *status = works ? ok : not_supported;
+    return success;
+}
+
+extern "C" Result nvmlDeviceGetGpuFabricInfo(const char *device, FabricInfo *info)
+{
+    if (users == 0)
+        return uninitialized;
+    if (!is_handle(device) || !info)
+        return invalid_argument;
+    bool has_joined = settings().clique != 0;
+    *info = {{has_joined},
+             success,
+             static_cast<u32>(settings().clique),
+             has_joined ? fabric_completed : no_fabric};
     return success;
 }
