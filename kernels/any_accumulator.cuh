@@ -32,7 +32,7 @@ GSHMEMI_OUTLINE uint4 quotients(uint4 sums, gsh_representation representation, i
 }
 
 struct any_accumulator {
-    static constexpr bool unrolls = false;
+    static constexpr bool unrolls = false, is_heavy = false;
     uint4 storage[2];
 
     static GSHMEMI_INLINE unsigned width() { return command().element_bytes; }

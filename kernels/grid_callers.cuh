@@ -66,7 +66,7 @@ struct grid_callers {
     using scope = block_scope;
     using movers = part_scope;
     static constexpr int in_flight = 8;
-    static constexpr bool are_mapped = AreMapped;
+    static constexpr bool are_mapped = AreMapped, is_grid = true;
     launch_handle handle;
 
     static GSHMEMI_INLINE unsigned part() { return launch().part; }

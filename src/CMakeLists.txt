@@ -42,7 +42,7 @@ add_library(gshmem SHARED
   # gpu
   gpu/inbox.c gpu/kernel_errors.c gpu/kernel_notes.c gpu/launch.c gpu/modules.c gpu/stream_order.c
   # transport
-  transport/dispatch.c transport/exit.c transport/gpudirect.c
+  transport/cards.c transport/dispatch.c transport/exit.c transport/queue.c transport/retire.c
   transport/keys.c transport/link.c transport/origin.c transport/progress.c transport/remote.c
   transport/target.c transport/window.c transport/worker.c transport/shm/mailbox.c transport/network.c
   # rma
@@ -54,9 +54,10 @@ add_library(gshmem SHARED
   ${coll_sources}
   # runtime
   runtime/agreement.c runtime/attach.c runtime/gpu_chunks.c runtime/heaps.c runtime/lifecycle.c runtime/memory.c
-  runtime/multicast.c runtime/query.c runtime/report.c runtime/shutdown.c)
+  runtime/fabric.c runtime/gpudirect.c runtime/multicast.c runtime/query.c runtime/report.c runtime/shutdown.c)
 add_library(gshmem::gshmem ALIAS gshmem)
-add_library(gshmem_ucx MODULE transport/ucx/module.c)
+add_library(gshmem_ucx MODULE
+  transport/ucx/context.c transport/ucx/module.c transport/ucx/requests.c transport/ucx/rma.c)
 add_dependencies(gshmem gshmem_api gshmem_ucx)
 
 set(public_includes

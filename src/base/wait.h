@@ -47,6 +47,8 @@ GSH_INLINE void gsh_wait_relax(void)
 {
 #ifdef __x86_64__
     __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("isb" ::: "memory"); /* yield does nothing on cores without SMT */
 #endif
 }
 

@@ -6,6 +6,7 @@
  *      root does not make all copies alone.
  *   3. Each receiver waits for its notifications, and a barrier on the node covers the rest.
  * Every byte is copied once. A notification follows the sender's puts, so it cannot overtake them.
+ * Adding needs the receiver's CPU, so on RDMA a quiet and a barrier take the place of both.
  */
 #ifndef GSH_COLL_DIRECT_H
 #define GSH_COLL_DIRECT_H
@@ -47,6 +48,12 @@ void gsh_member_put(const struct gsh_group *group, void *dest, const void *sourc
 void gsh_member_get(const struct gsh_group *group, void *dest, const void *source, size_t bytes,
                     int member);
 
+/* A put to a member on another node that overlaps with what follows. A notification or a quiet must
+ * follow it, and its source is free only after the release. */
+void gsh_member_send(const struct gsh_group *group, void *dest, const void *source, size_t bytes,
+                     int member);
+void gsh_member_release(const struct gsh_group *group, int member);
+
 /* Copies a span of this PE's dest to the other members on its node. */
 void gsh_put_to_node(const struct gsh_call *call, struct gsh_span span);
 
@@ -55,11 +62,12 @@ GSH_INLINE bool gsh_is_distant(const struct gsh_call *call, int member)
     return gsh_spans_nodes(call) && !gsh_control_of(gsh_group_pe(call->group, member), 0);
 }
 
-/* Adds 1 to a counter of a member on another node. A payload, if there is one, arrives first, at
- * the same place in that member's workspace as `dest` has in this PE's. */
-void gsh_notify(const struct gsh_group *group, int member, enum gsh_counter counter);
+/* Sets a counter of a member on another node, which no other PE sets in this call. A payload, if
+ * there is one, arrives first, at the same place in that member's workspace as `dest` has here. */
+void gsh_notify(const struct gsh_group *group, int member, enum gsh_counter counter,
+                uint64_t count);
 void gsh_notify_with(const struct gsh_group *group, int member, enum gsh_counter counter,
-                     const void *dest, const void *payload, size_t bytes);
+                     uint64_t count, const void *dest, const void *payload, size_t bytes);
 
 /* `member` is the one that notifies, or -1 if several do. */
 static inline void gsh_await_count(const struct gsh_group *group, enum gsh_counter counter,
@@ -73,6 +81,10 @@ static inline void gsh_reset_count(const struct gsh_group *group, enum gsh_count
 {
     gsh_word_store(&group->own->counters[counter], 8, 0);
 }
+
+/* Steps 2 and 3 between nodes. The second returns whether it has ended with a barrier. */
+void gsh_direct_notify(const struct gsh_group *group, int member);
+bool gsh_direct_await_distant(const struct gsh_call *call, int senders);
 
 /* Step 2 of a sender. Each PE starts with a different member, so that they do not all write to one
  * at once. Mapped copies are told how much goes through the caches in all. */
@@ -93,6 +105,8 @@ GSH_INLINE void gsh_direct_send(const struct gsh_call *call)
                                 &(struct gsh_strides){call->dest_stride, call->source_stride, 1,
                                                       call->count, call->size},
                                 pe);
+        else if (distant)
+            gsh_member_send(group, dest, source, call->bytes, member);
         else if (!call->is_fast || !gsh_segments_reach(dest, call->bytes, pe, &views[mapped]))
             gsh_member_put(group, dest, source, call->bytes, member);
         else if (gsh_call_has(call, GSHMEMI_SPLITS))
@@ -100,7 +114,7 @@ GSH_INLINE void gsh_direct_send(const struct gsh_call *call)
         else
             mapped++;
         if (distant)
-            gsh_notify(group, member, GSH_BLOCKS_ARRIVED);
+            gsh_direct_notify(group, member);
     }
     if (mapped > 0)
         gsh_copy_to_each(views, mapped, call->source, call->bytes);
@@ -120,10 +134,8 @@ static inline void gsh_direct_move(const struct gsh_call *call)
     int distant_senders = from_root ? gsh_is_distant(call, call->root) : group->size - group->ranks;
     if (receives && from_root && !distant_senders)
         gsh_member_get(group, call->dest, gsh_source_for(call, group->me), call->bytes, call->root);
-    if (receives && gsh_spans_nodes(call)) {
-        gsh_await_count(group, GSH_BLOCKS_ARRIVED, (uint64_t)distant_senders, -1);
-        gsh_reset_count(group, GSH_BLOCKS_ARRIVED);
-    }
+    if (gsh_spans_nodes(call) && gsh_direct_await_distant(call, receives ? distant_senders : 0))
+        return;
     if (gsh_call_has(call, GSHMEMI_FROM_ROOT | GSHMEMI_TO_ROOT))
         gsh_barrier_root(group, call->root);
     else

@@ -10,14 +10,15 @@ void gsh_ring_allgather(const struct gsh_call *call, gsh_rail_span *span_of, int
         for (int turn = 0; step + 1 < group->nodes && turn < turns; turn++) {
             struct gsh_span span = span_of(call, node, turn);
             char *block = call->dest + span.offset;
-            gsh_member_put(group, block, block, span.bytes, next);
+            gsh_member_send(group, block, block, span.bytes, next);
         }
         if (step + 1 < group->nodes)
-            gsh_notify(group, next, GSH_BLOCKS_ARRIVED);
+            gsh_notify(group, next, GSH_BLOCKS_ARRIVED, (uint64_t)step + 1);
         for (int turn = 0; step > 0 && turn < turns; turn++)
             gsh_put_to_node(call, span_of(call, node, turn));
     }
     gsh_reset_count(group, GSH_BLOCKS_ARRIVED);
+    gsh_member_release(group, next);
 }
 
 struct gsh_span gsh_rail_block(const struct gsh_call *call, int node, int turn)

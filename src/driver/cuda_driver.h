@@ -53,7 +53,7 @@
     X(cuMemHostAlloc)                                                                              \
     X(cuMemFreeHost)                                                                               \
     X(cuPointerGetAttributes)                                                                      \
-    X(cuFlushGPUDirectRDMAWrites)                                                                  \
+    X(cuDeviceGetPCIBusId)                                                                         \
     X(cuMemcpyAsync)                                                                               \
     X(cuMemcpy2DAsync)                                                                             \
     X(cuMemsetD8Async)                                                                             \

@@ -15,6 +15,19 @@ struct gsh_gpu_info {
     size_t memory;
     int major, minor, multiprocessors;
     bool multicast;
+    char bus_id[16];  /* its PCI address */
+    bool rdma;        /* cards can be given its memory */
+    bool orders_rdma; /* kernels see what a card has written, with no flush */
+};
+
+/* The GPUs that NVLink joins across nodes have equal ones. */
+struct gsh_clique {
+    unsigned char cluster[16];
+    uint32_t number, exists;
+};
+
+struct gsh_fabric_handle {
+    unsigned char bytes[64];
 };
 
 /* What this GPU's kernels can do with another GPU's memory. */
@@ -88,6 +101,8 @@ struct gsh_gpu {
     void (*detach)(void);
     /* What the link to that GPU allows. The driver may still refuse to map its memory. */
     enum gsh_gpu_reach (*reach)(const unsigned char uuid[16]);
+    /* False if it is in none, or this process may not share memory there. */
+    bool (*find_clique)(struct gsh_clique *clique);
     /* In one call to the driver. Managed memory counts as the device's. */
     bool (*is_device_memory)(const void *address);
     enum gsh_memory_kind (*memory_at)(const void *address);
@@ -96,9 +111,11 @@ struct gsh_gpu {
      * into them, so a heap grows without moving. A peer imports a chunk by its descriptor. */
     const char *(*reserve)(size_t bytes, size_t alignment, char **base);
     void (*unreserve)(char *base, size_t bytes);
-    /* Also gives a descriptor, if fd is not NULL. */
-    const char *(*create_chunk)(size_t bytes, gsh_gpu_chunk *chunk, int *fd);
+    /* Also gives a descriptor and a fabric handle, where those are not NULL. */
+    const char *(*create_chunk)(size_t bytes, gsh_gpu_chunk *chunk, int *fd,
+                                struct gsh_fabric_handle *handle);
     const char *(*import_chunk)(int fd, gsh_gpu_chunk *chunk);
+    const char *(*import_far_chunk)(const struct gsh_fabric_handle *handle, gsh_gpu_chunk *chunk);
     /* The memory stays while it is mapped. */
     void (*release_chunk)(gsh_gpu_chunk chunk);
     const char *(*map_chunk)(gsh_gpu_chunk chunk, char *address, size_t bytes);
@@ -115,8 +132,6 @@ struct gsh_gpu {
                       size_t width, size_t rows);
     /* Unlike a copy, it cannot be seen half done. */
     void (*write_word)(uint64_t *word, uint64_t value);
-    /* Lets running kernels see what a network card has written. */
-    void (*flush_network_writes)(void);
     void (*zero)(void *dest, size_t bytes);
     /* Launches one of the library's kernels on its own stream, and waits for it. */
     const char *(*run)(enum gsh_gpu_kernel kernel, unsigned blocks, unsigned threads,

@@ -54,6 +54,10 @@ static void describe(CUdevice of, struct gsh_gpu_info *info)
     info->major = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, of);
     info->minor = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, of);
     info->multicast = attribute(CU_DEVICE_ATTRIBUTE_MULTICAST_SUPPORTED, of);
+    GSH_CUDA_MUST(cuDeviceGetPCIBusId, info->bus_id, sizeof info->bus_id, of);
+    info->rdma = attribute(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED, of);
+    info->orders_rdma = attribute(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WRITES_ORDERING, of) >=
+                        CU_GPU_DIRECT_RDMA_WRITES_ORDERING_OWNER;
     info->multiprocessors = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, of);
 }
 
@@ -116,14 +120,16 @@ static enum gsh_memory_kind memory_at(const void *address)
                                                                             : GSH_PAGEABLE;
 }
 
-static CUmemAllocationProp chunk_properties(bool shared)
+static CUmemAllocationProp chunk_properties(bool by_descriptor, bool by_fabric)
 {
     return (CUmemAllocationProp){
         .type = CU_MEM_ALLOCATION_TYPE_PINNED,
-        .requestedHandleTypes =
-            shared ? CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR : CU_MEM_HANDLE_TYPE_NONE,
+        .requestedHandleTypes = (by_descriptor ? CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR : 0) |
+                                (by_fabric ? CU_MEM_HANDLE_TYPE_FABRIC : 0),
         .location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = gsh_cuda_device},
-        .allocFlags.gpuDirectRDMACapable = gsh_settings.gpudirect,
+        .allocFlags.gpuDirectRDMACapable =
+            attribute(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED,
+                      gsh_cuda_device) != 0,
     };
 }
 
@@ -142,18 +148,31 @@ static void unreserve(char *base, size_t bytes)
     GSH_CUDA_MUST(cuMemAddressFree, (CUdeviceptr)base, bytes);
 }
 
-static const char *create_chunk(size_t bytes, gsh_gpu_chunk *chunk, int *fd)
+static const char *create_chunk(size_t bytes, gsh_gpu_chunk *chunk, int *fd,
+                                struct gsh_fabric_handle *handle)
 {
     IN_CONTEXT;
-    CUmemAllocationProp properties = chunk_properties(fd != NULL);
+    CUmemAllocationProp properties = chunk_properties(fd != NULL, handle != NULL);
     const char *failure = GSH_CUDA_TRY(cuMemCreate, chunk, bytes, &properties, 0);
-    if (failure || !fd)
+    if (failure)
         return failure;
-    failure = GSH_CUDA_TRY(cuMemExportToShareableHandle, fd, *chunk,
-                           CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0);
+    _Static_assert(sizeof *handle == sizeof(CUmemFabricHandle), "they are the same bytes");
+    if (handle)
+        failure = GSH_CUDA_TRY(cuMemExportToShareableHandle, handle, *chunk,
+                               CU_MEM_HANDLE_TYPE_FABRIC, 0);
+    if (fd && !failure)
+        failure = GSH_CUDA_TRY(cuMemExportToShareableHandle, fd, *chunk,
+                               CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0);
     if (failure)
         gsh_cuda.cuMemRelease(*chunk);
     return failure;
+}
+
+static const char *import_far_chunk(const struct gsh_fabric_handle *handle, gsh_gpu_chunk *chunk)
+{
+    IN_CONTEXT;
+    return GSH_CUDA_TRY(cuMemImportFromShareableHandle, chunk, (void *)handle,
+                        CU_MEM_HANDLE_TYPE_FABRIC);
 }
 
 static const char *import_chunk(int fd, gsh_gpu_chunk *chunk)
@@ -167,6 +186,25 @@ static void release_chunk(gsh_gpu_chunk chunk)
 {
     IN_CONTEXT;
     gsh_cuda.cuMemRelease(chunk);
+}
+
+/* Only an allocation tells whether the process has an IMEX channel, which sharing needs. Drivers
+ * before 12.3 do not know the attribute. */
+static bool find_clique(struct gsh_clique *clique)
+{
+    int supported = 0;
+    gsh_gpu_chunk trial;
+    gsh_cuda.cuDeviceGetAttribute(&supported, CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_FABRIC_SUPPORTED,
+                                  gsh_cuda_device);
+    if (!supported || !gsh_nvml_clique(gsh_gpu->info.uuid, clique))
+        return false;
+    const char *failure =
+        create_chunk(gsh_gpu->granularity, &trial, NULL, &(struct gsh_fabric_handle){0});
+    if (failure)
+        gsh_error_debug("no NVLink to other nodes, since %s; is there an IMEX channel?", failure);
+    else
+        release_chunk(trial);
+    return !failure;
 }
 
 static const char *map_chunk(gsh_gpu_chunk chunk, char *address, size_t bytes)
@@ -223,16 +261,6 @@ static void write_word(uint64_t *word, uint64_t value)
     IN_CONTEXT;
     GSH_CUDA_MUST(cuStreamWriteValue64, copy_stream, (CUdeviceptr)word, value, 0);
     GSH_CUDA_MUST(cuStreamSynchronize, copy_stream);
-}
-
-static void flush_network_writes(void)
-{
-    IN_CONTEXT;
-    if (attribute(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WRITES_ORDERING, gsh_cuda_device) <
-        CU_GPU_DIRECT_RDMA_WRITES_ORDERING_OWNER)
-        GSH_CUDA_MUST(cuFlushGPUDirectRDMAWrites,
-                      CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TARGET_CURRENT_CTX,
-                      CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TO_OWNER);
 }
 
 static void zero(void *dest, size_t bytes)
@@ -310,12 +338,14 @@ void gsh_gpu_attach(const char *call, int local_rank)
     static struct gsh_gpu gpu = {
         .detach = detach,
         .reach = reach,
+        .find_clique = find_clique,
         .is_device_memory = is_device_memory,
         .memory_at = memory_at,
         .reserve = reserve,
         .unreserve = unreserve,
         .create_chunk = create_chunk,
         .import_chunk = import_chunk,
+        .import_far_chunk = import_far_chunk,
         .release_chunk = release_chunk,
         .map_chunk = map_chunk,
         .unmap_chunk = unmap_chunk,
@@ -325,7 +355,6 @@ void gsh_gpu_attach(const char *call, int local_rank)
         .copy = copy,
         .copy_rows = copy_rows,
         .write_word = write_word,
-        .flush_network_writes = flush_network_writes,
         .zero = zero,
         .run = run,
         .launch = launch,
@@ -351,12 +380,7 @@ void gsh_gpu_attach(const char *call, int local_rank)
                         "host memory",
                         gpu.info.name);
 
-    if (gsh_settings.gpudirect &&
-        !attribute(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED, gsh_cuda_device))
-        gsh_error_fatal(call, "%s or its driver lacks GPUDirect RDMA; unset GSHMEM_GPUDIRECT",
-                        gpu.info.name);
-
-    CUmemAllocationProp properties = chunk_properties(true);
+    CUmemAllocationProp properties = chunk_properties(true, false);
     GSH_CUDA_MUST(cuMemGetAllocationGranularity, &gpu.granularity, &properties,
                   CU_MEM_ALLOC_GRANULARITY_RECOMMENDED);
     int lowest, highest;

@@ -8,4 +8,7 @@
 bool gsh_nvml_reach(const unsigned char from[16], const unsigned char to[16],
                     enum gsh_gpu_reach *reach);
 
+/* False if NVML is missing, or the GPU has joined no fabric. */
+bool gsh_nvml_clique(const unsigned char uuid[16], struct gsh_clique *clique);
+
 #endif

@@ -12,8 +12,10 @@
 static struct gsh_segment *const heap = &gsh_symmetric.segments[GSH_SEGMENT_GPU];
 
 static enum gsh_gpu_reach *reach_of; /* by PE */
-static size_t range_bytes;           /* of each view */
-static struct gsh_range *chunks;     /* in the order of their offsets */
+/* Those whose heaps this PE may map: the members of its node by rank, and then the fabric's. */
+static int *peers, peer_count;
+static size_t range_bytes;       /* of each view */
+static struct gsh_range *chunks; /* in the order of their offsets */
 static size_t chunk_count;
 static char why_staged[400];
 
@@ -33,7 +35,8 @@ static void stage(int pe, const char *why, const char *remedy)
         gsh_gpu->unreserve(heap->views[pe], range_bytes);
     heap->views[pe] = NULL;
     reach_of[pe] = GSH_GPU_UNREACHABLE;
-    gsh_pe_info_of(gsh_symmetric.me)->stages_a_member = true;
+    if (gsh_control_of(pe, 0))
+        gsh_pe_info_of(gsh_symmetric.me)->stages_a_member = true;
 }
 
 const char *gsh_gpu_segment_why_staged(void)
@@ -41,15 +44,22 @@ const char *gsh_gpu_segment_why_staged(void)
     return *why_staged ? why_staged : NULL;
 }
 
-void gsh_gpu_segment_open(const char *call, size_t reserved)
+void gsh_gpu_segment_open(const char *call, size_t reserved, const bool *on_fabric)
 {
     reach_of = gsh_xcalloc((size_t)gsh_symmetric.n_pes, sizeof *reach_of);
     is_mapped = gsh_xcalloc((size_t)gsh_symmetric.n_pes, sizeof *is_mapped);
     range_bytes = heap->reserved = reserved;
     heap->alignment = gsh_gpu->granularity;
-    for (int rank = 0; rank < gsh_node.size; rank++) {
-        int pe = gsh_node.pes[rank];
-        reach_of[pe] = gsh_gpu->reach(gsh_pe_info_of(pe)->gpu_uuid);
+    peers = gsh_xcalloc((size_t)gsh_symmetric.n_pes, sizeof *peers);
+    peer_count = gsh_node.size;
+    memcpy(peers, gsh_node.pes, (size_t)peer_count * sizeof *peers);
+    for (int pe = 0; on_fabric && pe < gsh_symmetric.n_pes; pe++)
+        if (on_fabric[pe])
+            peers[peer_count++] = pe;
+    for (int i = 0; i < peer_count; i++) {
+        int pe = peers[i];
+        reach_of[pe] =
+            i < gsh_node.size ? gsh_gpu->reach(gsh_pe_info_of(pe)->gpu_uuid) : GSH_GPU_ATOMICS;
         if (reach_of[pe] == GSH_GPU_UNREACHABLE) {
             stage(pe, "the two GPUs have no peer access", "");
             continue;
@@ -78,38 +88,43 @@ static const char *map(gsh_gpu_chunk chunk, int pe)
     return failure;
 }
 
-const char *gsh_gpu_segment_prepare(struct gsh_range range)
+const char *gsh_gpu_segment_prepare(struct gsh_range range, struct gsh_fabric_handle *handle)
 {
     gsh_gpu_chunk chunk;
     new_chunk = range;
     memset(is_mapped, 0, (size_t)gsh_symmetric.n_pes * sizeof *is_mapped);
     const char *failure =
-        gsh_gpu->create_chunk(range.end - range.start, &chunk, gsh_node.size > 1 ? &new_fd : NULL);
+        gsh_gpu->create_chunk(range.end - range.start, &chunk, gsh_node.size > 1 ? &new_fd : NULL,
+                              peer_count > gsh_node.size ? handle : NULL);
     return failure ? failure : map(chunk, gsh_symmetric.me);
 }
 
-const char *gsh_gpu_segment_import(const char *call)
+const char *gsh_gpu_segment_import(const char *call, const struct gsh_fabric_handle *handles)
 {
     const char *failure = NULL;
     int *fds = gsh_xcalloc((size_t)gsh_node.size, sizeof *fds);
     gsh_node_exchange_fds(call, new_fd, fds);
-    for (int rank = 0; rank < gsh_node.size; rank++) {
-        if (rank == gsh_node.rank)
+    for (int i = 0; i < peer_count; i++) {
+        if (i == gsh_node.rank)
             continue;
-        int pe = gsh_node.pes[rank];
+        int pe = peers[i];
+        bool is_near = i < gsh_node.size;
         if (!failure && heap->views[pe]) {
             gsh_gpu_chunk chunk;
-            failure = gsh_gpu->import_chunk(fds[rank], &chunk);
+            failure = is_near ? gsh_gpu->import_chunk(fds[i], &chunk)
+                              : gsh_gpu->import_far_chunk(&handles[pe], &chunk);
             failure = failure ? failure : map(chunk, pe);
             /* Only at the first chunk: later, kernels may be using the view, so growth fails. */
             if (failure && heap->backed == 0) {
                 stage(pe, failure,
-                      "; if a cgroup or a container closes that GPU to this PE, open it, as srun "
-                      "--gres-flags=allow-task-sharing does");
+                      is_near ? "; if a cgroup or a container closes that GPU to this PE, open "
+                                "it, as srun --gres-flags=allow-task-sharing does"
+                              : "; do both nodes have the same IMEX domain and channel?");
                 failure = NULL;
             }
         }
-        close(fds[rank]);
+        if (is_near)
+            close(fds[i]);
     }
     free(fds);
     return failure;
@@ -142,8 +157,8 @@ void gsh_gpu_segment_commit(void)
 
 static void unmap(struct gsh_range chunk, bool is_committed)
 {
-    for (int rank = 0; rank < gsh_node.size; rank++) {
-        int pe = gsh_node.pes[rank];
+    for (int i = 0; i < peer_count; i++) {
+        int pe = peers[i];
         if (heap->views[pe] && (is_committed || is_mapped[pe]))
             gsh_gpu->unmap_chunk(heap->views[pe] + chunk.start, chunk.end - chunk.start);
     }
@@ -182,9 +197,10 @@ void gsh_gpu_segment_close(void)
 {
     while (chunk_count > 0)
         gsh_gpu_segment_release(chunks[chunk_count - 1]);
-    for (int rank = 0; rank < gsh_node.size; rank++)
-        if (heap->views[gsh_node.pes[rank]])
-            gsh_gpu->unreserve(heap->views[gsh_node.pes[rank]], range_bytes);
+    for (int i = 0; i < peer_count; i++)
+        if (heap->views[peers[i]])
+            gsh_gpu->unreserve(heap->views[peers[i]], range_bytes);
+    free(peers);
     free(chunks);
     free(is_mapped);
     free(reach_of);

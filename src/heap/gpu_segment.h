@@ -11,18 +11,20 @@
 #include "driver/gpu.h"
 #include "heap/allocator.h"
 
-/* Every member of the node has put its GPU in its gsh_pe_info. All PEs pass the same size. */
-void gsh_gpu_segment_open(const char *call, size_t reserved);
+/* Every member of the node has put its GPU in its gsh_pe_info. All PEs pass the same size.
+ * `on_fabric` is NULL, or says for each PE of another node whether NVLink reaches it. */
+void gsh_gpu_segment_open(const char *call, size_t reserved, const bool *on_fabric);
 void gsh_gpu_segment_close(void);
 
 /* Final once the heap has a chunk. Data for a peer that cannot be mapped is staged on the host. */
 enum gsh_gpu_reach gsh_gpu_segment_reach(int pe);
-/* NULL, or which member of the node this PE stages, and why. */
+/* NULL, or which peer this PE stages that it should have mapped, and why. */
 const char *gsh_gpu_segment_why_staged(void);
 
-const char *gsh_gpu_segment_prepare(struct gsh_range range);
-/* Collective over the node. */
-const char *gsh_gpu_segment_import(const char *call);
+/* It fills in the handle if there are peers on the fabric. */
+const char *gsh_gpu_segment_prepare(struct gsh_range range, struct gsh_fabric_handle *handle);
+/* Collective over the node. `handles` are all PEs', if there are such peers. */
+const char *gsh_gpu_segment_import(const char *call, const struct gsh_fabric_handle *handles);
 void gsh_gpu_segment_commit(void);
 void gsh_gpu_segment_roll_back(void);
 

@@ -2,12 +2,15 @@
 
 #include <ctype.h>
 #include <limits.h>
+#include <linux/capability.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/sysinfo.h>
+#include <unistd.h>
 
 /* The number after `label` at the start of a line, or `otherwise`. */
 static size_t read_number(const char *folder, const char *name, const char *label, size_t otherwise)
@@ -88,6 +91,17 @@ size_t gsh_memory_available(void)
     }
     fclose(groups);
     return available;
+}
+
+size_t gsh_memory_lockable(void)
+{
+    struct __user_cap_header_struct asked = {_LINUX_CAPABILITY_VERSION_3, 0};
+    struct __user_cap_data_struct held[_LINUX_CAPABILITY_U32S_3] = {{0}};
+    struct rlimit locking = {RLIM_INFINITY, 0};
+    syscall(SYS_capget, &asked, held);
+    if (!(held[0].effective & 1u << CAP_IPC_LOCK))
+        getrlimit(RLIMIT_MEMLOCK, &locking);
+    return locking.rlim_cur;
 }
 
 size_t gsh_memory_largest_file(void)

@@ -10,6 +10,9 @@ size_t gsh_memory_total(void);
 /* What the machine and this process's cgroups can still give. */
 size_t gsh_memory_available(void);
 
+/* How much memory this process may lock or pin, or SIZE_MAX. */
+size_t gsh_memory_lockable(void);
+
 /* Beyond it, ftruncate raises SIGXFSZ. */
 size_t gsh_memory_largest_file(void);
 

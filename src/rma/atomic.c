@@ -3,11 +3,16 @@
 #include "base/error.h"
 #include "base/stats.h"
 #include "heap/checks.h"
+#include "transport/network.h"
 
 void gsh_rma_update(const char *call, struct gsh_place place, struct gsh_word_op action,
                     void *result, gsh_route route, enum gsh_urgency urgency)
 {
-    char *view = gsh_place_cpu_view(place, gsh_route_pe(route));
+    /* A load has to follow this PE's updates too, so under NIC atomics it is one of them. */
+    if (action.op == GSHMEMI_OP_LOAD && gsh_network_does_atomics(place))
+        action = (struct gsh_word_op){GSHMEMI_OP_ADD, action.width, 0, 0};
+    char *view =
+        gsh_network_does_atomics(place) ? NULL : gsh_place_cpu_view(place, gsh_route_pe(route));
     if (!view) {
         gsh_remote_word(call, place, action, result, route, urgency);
         return;
@@ -85,14 +90,22 @@ void gsh_rma_atomic_nbi_slow(const char *call, void *fetch, const void *address,
 }
 
 static void put_signal_slow(const char *call, void *dest, const void *source, size_t bytes,
-                            uint64_t *sig_addr, struct gsh_word_op action, gsh_route route)
+                            uint64_t *sig_addr, struct gsh_word_op action, gsh_route route,
+                            enum gsh_urgency urgency)
 {
     gsh_error_require(gsh_check_pe(call, gsh_route_pe(route)));
     struct gsh_place data, flag = gsh_rma_require_words(call, "sig_addr", sig_addr, 1, 8);
     if (bytes > 0) {
         gsh_error_require(gsh_check_symmetric(call, "dest", dest, bytes, &data));
         gsh_error_require(gsh_check_buffer(call, "source", source, bytes));
-        gsh_rma_write(call, data, source, bytes, route, GSH_MORE_FOLLOWS);
+        int pe = gsh_route_pe(route);
+        if (!gsh_place_view(data, pe) && !gsh_place_cpu_view(flag, pe) &&
+            !gsh_is_gpu_memory(source)) {
+            gsh_remote_put_signal(call, data, source, bytes, flag, action, route, urgency);
+            return;
+        }
+        gsh_rma_write(call, data, source, bytes, route,
+                      urgency == GSH_NONBLOCKING ? urgency : GSH_MORE_FOLLOWS);
         /* A message queues behind the data; a store would not. */
         if (gsh_place_cpu_view(flag, gsh_route_pe(route)))
             gsh_remote_complete(call, route);
@@ -101,7 +114,8 @@ static void put_signal_slow(const char *call, void *dest, const void *source, si
 }
 
 void gsh_rma_put_signal(const char *call, void *dest, const void *source, size_t bytes,
-                        uint64_t *sig_addr, uint64_t signal, int sig_op, gsh_route route)
+                        uint64_t *sig_addr, uint64_t signal, int sig_op, gsh_route route,
+                        enum gsh_urgency urgency)
 {
     gsh_error_require(gsh_check_signal_op(call, sig_op));
     struct gsh_word_op action = gsh_signal_action(signal, sig_op);
@@ -113,6 +127,6 @@ void gsh_rma_put_signal(const char *call, void *dest, const void *source, size_t
         /* Release: pairs with the acquire that ends a wait, so the data is there before it. */
         gsh_word_apply(flag, action);
     } else {
-        put_signal_slow(call, dest, source, bytes, sig_addr, action, route);
+        put_signal_slow(call, dest, source, bytes, sig_addr, action, route, urgency);
     }
 }

@@ -1,5 +1,6 @@
 /* Atomics and signals. A word has one atomicity domain: CPUs update host memory, and GPUs update
- * GPU memory, whoever asks. Mistakes end the job. */
+ * GPU memory, whoever asks. Under GSHMEM_NIC_ATOMICS, UCX takes the place of all CPUs. Mistakes end
+ * the job. */
 #ifndef GSH_RMA_ATOMIC_H
 #define GSH_RMA_ATOMIC_H
 
@@ -66,6 +67,7 @@ static inline struct gsh_word_op gsh_signal_action(uint64_t signal, int sig_op)
 
 /* The signal never overtakes the data, on any mix of paths. */
 void gsh_rma_put_signal(const char *call, void *dest, const void *source, size_t bytes,
-                        uint64_t *sig_addr, uint64_t signal, int sig_op, gsh_route route);
+                        uint64_t *sig_addr, uint64_t signal, int sig_op, gsh_route route,
+                        enum gsh_urgency urgency);
 
 #endif

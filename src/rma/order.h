@@ -25,7 +25,7 @@ static inline void gsh_rma_complete_all(const char *call)
 static inline void gsh_rma_complete_node(const char *call)
 {
     gsh_proxy_flush(call);
-    gsh_remote_flush_node(call);
+    gsh_remote_flush_mapped(call, GSH_DEFAULT_CONNECTION);
 }
 
 static inline void gsh_rma_complete_contexts(const char *call)

@@ -5,6 +5,7 @@
 #include "gpu/kernel_notes.h"
 #include "heap/checks.h"
 #include "transport/exit.h"
+#include "transport/network.h"
 #include "transport/origin.h"
 #include "transport/progress.h"
 
@@ -69,9 +70,8 @@ static bool decode(const struct gshmemi_fifo_entry *posted, struct gsh_fifo_entr
 }
 
 /* Checks the remote side. Returns false for a constant, which is the same on every PE. */
-static bool find_place(const struct gsh_fifo_entry *entry, struct gsh_place *place)
+static bool find_place(const struct gsh_fifo_entry *entry, size_t bytes, struct gsh_place *place)
 {
-    size_t bytes = entry->action.width;
     bool reads = entry->action.op == GSHMEMI_OP_GET || entry->action.op == GSHMEMI_OP_LOAD;
     if ((unsigned)entry->pe < (unsigned)gsh_symmetric.n_pes &&
         (entry->action.op >= GSHMEMI_OP_PUT || gsh_is_word((uintptr_t)entry->address, bytes))) {
@@ -87,16 +87,15 @@ static bool find_place(const struct gsh_fifo_entry *entry, struct gsh_place *pla
     gsh_error_fatal(call, "%p is not aligned to %zu bytes", (void *)entry->address, bytes);
 }
 
-/* Checks a piece's local side that lies in host memory, out of the kernel's reach. It must be
- * symmetric, unless it is a stream call's buffer, which was checked as that was enqueued. */
-static void *host_buffer_of(const struct gsh_fifo_entry *entry)
+/* Checks a local side that the kernel has not copied. It must be symmetric, unless it is a stream
+ * call's host buffer, which was checked as that was enqueued. */
+static void *local_side_of(const struct gsh_fifo_entry *entry, size_t bytes, bool on_gpu)
 {
     void *buffer = (void *)entry->action.compare;
-    size_t bytes = entry->action.width;
     struct gsh_place place;
     bool puts = entry->action.op == GSHMEMI_OP_PUT;
     if (entry->checked ||
-        (gsh_segments_find(buffer, bytes, &place) ? place.segment != GSH_SEGMENT_GPU
+        (gsh_segments_find(buffer, bytes, &place) ? (place.segment == GSH_SEGMENT_GPU) == on_gpu
                                                   : puts && gsh_segments_constant(buffer, bytes)))
         return buffer;
     const char *call = gsh_kernel_call_name(entry->call);
@@ -104,41 +103,68 @@ static void *host_buffer_of(const struct gsh_fifo_entry *entry)
     gsh_error_fatal(call, "%p runs past the end of the GPU heap", buffer);
 }
 
-/* Executes or sends an operation. False if it has to wait for room. */
-static bool start(struct gsh_fifo_entry *entry, char *buffer, struct gsh_mark *mark)
+static bool is_direct(const struct gsh_fifo_entry *entry)
 {
-    struct gsh_word_op *action = &entry->action;
+    const struct gsh_segment *heap = &gsh_symmetric.segments[GSH_SEGMENT_GPU];
+    return entry->action.op >= GSHMEMI_OP_PUT && gsh_network_gpu_end > 0 &&
+           entry->action.compare - (uintptr_t)heap->base < heap->reserved;
+}
+
+/* False if it has to wait for room. */
+static bool send(const struct gsh_fifo_entry *entry, struct gsh_rma rma, struct gsh_mark *mark)
+{
+    if (!gsh_origin_has_room(entry->pe))
+        return false;
+    char *result = entry->fetches || rma.action.op == GSHMEMI_OP_GET ? rma.local : NULL;
+    if (rma.action.op < GSHMEMI_OP_PUT) {
+        unsigned manner = entry->unordered ? 0 : GSH_FOLLOWS_ALL;
+        *mark = gsh_origin_word(entry->pe, rma.place, rma.action, result, manner, entry->unordered);
+    } else if (gsh_origin_prefers_rma(entry->pe, &rma, 0)) {
+        *mark = gsh_origin_rma(entry->pe, &rma, rma.local_on_gpu ? GSH_LENDS : 0);
+    } else {
+        struct gsh_message request = gsh_message_for(rma.action, rma.place);
+        request.unordered = entry->unordered;
+        *mark = gsh_origin_request(entry->pe, request, rma.local, 0, result);
+    }
+    mark->is_local = false; /* an entry retires when it is complete at its target */
+    return true;
+}
+
+/* Executes or sends an operation. False if it has to wait for room. */
+static bool start(struct gsh_fifo_entry *entry, char *payload, struct gsh_mark *mark)
+{
+    struct gsh_rma rma = {entry->action, .local = payload, .bytes = entry->action.width,
+                          .local_on_gpu = is_direct(entry)};
+    struct gsh_word_op *action = &rma.action;
     bool is_piece = action->op >= GSHMEMI_OP_PUT;
-    if (is_piece ? action->operand - 1 >= GSHMEMI_PIECE_BYTES
+    if (is_piece ? action->operand - 1 >= GSHMEMI_PIECE_BYTES && !rma.local_on_gpu
                  : !gsh_word_op_valid(action->op, action->width, 0))
         gsh_kernel_sent_nonsense(entry->call, "length");
     /* A piece's entry has its offset in the payload as the width, and its length as the operand. */
     if (is_piece) {
-        buffer += action->width;
+        rma.local += action->width;
+        rma.bytes = action->operand;
         action->width = (unsigned)action->operand;
     }
-    struct gsh_place place;
     char *view = entry->address;
     /* Behind an unconfirmed request it has to queue, or a signal could overtake its data. */
-    if (find_place(entry, &place))
-        view = gsh_origin_idle(entry->pe) ? gsh_place_cpu_view(place, entry->pe) : NULL;
+    if (find_place(entry, rma.bytes, &rma.place))
+        view = gsh_origin_idle(entry->pe) && (is_piece || !gsh_network_does_atomics(rma.place))
+                   ? gsh_place_cpu_view(rma.place, entry->pe)
+                   : NULL;
     if (is_piece && action->compare)
-        buffer = host_buffer_of(entry);
+        rma.local = local_side_of(entry, rma.bytes, rma.local_on_gpu);
+    if (rma.local_on_gpu && (view || rma.place.segment != GSH_SEGMENT_GPU))
+        gsh_kernel_sent_nonsense(entry->call, "buffer");
 
-    if (!view) {
-        if (!gsh_origin_has_room(entry->pe))
-            return false;
-        struct gsh_message request = gsh_message_for(*action, place);
-        request.unordered = entry->unordered;
-        bool has_result = entry->fetches || action->op == GSHMEMI_OP_GET;
-        *mark = gsh_origin_request(entry->pe, request, buffer, true, has_result ? buffer : NULL);
-    } else if (action->op == GSHMEMI_OP_PUT) {
-        gsh_copy_to_symmetric(view, buffer, action->width);
-    } else if (action->op == GSHMEMI_OP_GET) {
-        gsh_copy(buffer, view, action->width);
-    } else {
-        *(uint64_t *)buffer = gsh_word_apply(view, *action);
-    }
+    if (!view)
+        return send(entry, rma, mark);
+    if (action->op == GSHMEMI_OP_PUT)
+        gsh_copy_to_symmetric(view, rma.local, rma.bytes);
+    else if (action->op == GSHMEMI_OP_GET)
+        gsh_copy(rma.local, view, rma.bytes);
+    else
+        *(uint64_t *)rma.local = gsh_word_apply(view, *action);
     return true;
 }
 
@@ -166,7 +192,8 @@ static bool take(int number)
     if (!ever_taken) /* the kernel's flag may land after its request */
         gsh_slow_path_used = &gsh_used;
     ever_taken = took_lately = true;
-    gsh_stats_count(GSH_PATH_KERNEL_FIFOS, entry.action.width);
+    bool is_piece = entry.action.op == GSHMEMI_OP_PUT || entry.action.op == GSHMEMI_OP_GET;
+    gsh_stats_count(GSH_PATH_KERNEL_FIFOS, is_piece ? entry.action.operand : entry.action.width);
     return true;
 }
 
@@ -223,7 +250,7 @@ static bool serve(void)
     }
     /* The confirmation rides in the same packet, so a kernel's quiet only has to wait. */
     if (took_any)
-        gsh_origin_confirm_all(GSH_DEFAULT_CONNECTION, NULL);
+        gsh_origin_confirm_all(GSH_DEFAULT_CONNECTION, false, NULL);
     gsh_kernel_notes_watch();
 
     uint64_t failure = gsh_word_load(&pinned->error.failure, 4);

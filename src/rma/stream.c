@@ -7,6 +7,7 @@
 #include "heap/checks.h"
 #include "heap/gpu_segment.h"
 #include "rma/atomic.h"
+#include "transport/network.h"
 
 /* A block of the plain kernel has four 16-byte loads in flight for each thread. */
 enum { PLAIN_BYTES = GSH_GRID_THREADS * 64, BULK_THREADS = 32, BLOCKS_PER_MULTIPROCESSOR = 4 };
@@ -73,9 +74,21 @@ static bool suits_bulk_copies(const struct gsh_transfer_command *command,
            find_direct_row(command, &to, &from) && ((uintptr_t)to - (uintptr_t)from) % 16 == 0;
 }
 
+static bool goes_by_gpudirect(const struct gsh_transfer_command *command)
+{
+    struct gsh_place dest, source;
+    return gsh_network_is_one_sided && command->rows == 1 &&
+           gsh_gpu_segment_reach(command->pe) == GSH_GPU_UNREACHABLE &&
+           gsh_segments_find(command->dest, command->width, &dest) &&
+           gsh_segments_find(command->source, command->width, &source) &&
+           dest.segment == GSH_SEGMENT_GPU && source.segment == GSH_SEGMENT_GPU &&
+           gsh_network_can_reach(dest, command->width) &&
+           gsh_network_can_reach(source, command->width);
+}
+
 static unsigned blocks_for(const struct gsh_transfer_command *command, size_t bytes_per_block)
 {
-    if (command->host_buffer)
+    if (command->host_buffer || goes_by_gpudirect(command))
         return 1;
     size_t most = (size_t)gsh_gpu->info.multiprocessors * BLOCKS_PER_MULTIPROCESSOR;
     if (command->pe != gsh_symmetric.me)

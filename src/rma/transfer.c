@@ -4,8 +4,9 @@
 #include "base/stats.h"
 #include "base/wait.h"
 #include "heap/checks.h"
+#include "heap/control.h"
 #include "rma/staging.h"
-#include "transport/gpudirect.h"
+#include "transport/network.h"
 
 /* Up to here the inbox is as quick as the copy engine, and it never blocks behind a kernel. */
 #define INBOX_BYTES GSHMEMI_PIECE_BYTES
@@ -57,9 +58,18 @@ static void read_to_host(const char *call, void *dest, struct gsh_place source, 
     }
 }
 
+/* A card has only the GPU heap registered. It would not be asked for a PE of this node. */
+static bool suits_gpudirect(struct gsh_place place, const char *local, size_t bytes, int pe)
+{
+    struct gsh_place own;
+    return place.segment == GSH_SEGMENT_GPU && gsh_network_can_reach(place, bytes) &&
+           !gsh_control_of(pe, 0) && gsh_segments_find(local, bytes, &own) &&
+           gsh_network_can_reach(own, bytes);
+}
+
 /* Between a local buffer on the GPU and a PE's memory. */
 static void move_gpu_buffer(const char *call, bool put, struct gsh_place place, char *local,
-                            size_t bytes, gsh_route route)
+                            size_t bytes, gsh_route route, enum gsh_urgency urgency)
 {
     uint64_t word;
     char *view = gsh_place_view(place, gsh_route_pe(route));
@@ -70,13 +80,12 @@ static void move_gpu_buffer(const char *call, bool put, struct gsh_place place, 
     } else if (gsh_is_word(place.offset, bytes)) {
         read_to_host(call, &word, place, bytes, route, GSH_BLOCKING);
         gsh_gpu->copy(local, &word, bytes);
+    } else if (!view && suits_gpudirect(place, local, bytes, gsh_route_pe(route))) {
+        gsh_remote_move_gpu_buffer(call, put, place, local, bytes, route, urgency);
+    } else if (!view && put) {
+        gsh_staging_put(call, place, local, bytes, route);
     } else if (!view) {
-        size_t done = gsh_gpudirect_move(call, put, place, local, bytes, route);
-        place.offset += done;
-        if (done < bytes && put)
-            gsh_staging_put(call, place, local + done, bytes - done, route);
-        else if (done < bytes)
-            gsh_staging_get(call, local + done, place, bytes - done, route);
+        gsh_staging_get(call, local, place, bytes, route);
     } else if (view != local) {
         copy_by_engine(put ? view : local, put ? local : view, bytes);
     }
@@ -88,7 +97,7 @@ void gsh_rma_write(const char *call, struct gsh_place dest, const void *source, 
     if (bytes == 0)
         return;
     if (gsh_is_gpu_memory(source))
-        move_gpu_buffer(call, true, dest, (char *)source, bytes, route);
+        move_gpu_buffer(call, true, dest, (char *)source, bytes, route, urgency);
     else
         write_from_host(call, dest, source, bytes, route, urgency);
 }
@@ -99,7 +108,7 @@ void gsh_rma_read(const char *call, void *dest, struct gsh_place source, size_t 
     if (bytes == 0)
         return;
     if (gsh_is_gpu_memory(dest))
-        move_gpu_buffer(call, false, source, dest, bytes, route);
+        move_gpu_buffer(call, false, source, dest, bytes, route, urgency);
     else
         read_to_host(call, dest, source, bytes, route, urgency);
 }

@@ -59,6 +59,10 @@ GSH_INLINE void gsh_rma_get(const char *call, void *dest, const void *source, si
         gsh_copy(dest, view, bytes);
     else
         gsh_rma_get_slow(call, dest, source, bytes, route, urgency);
+#ifndef __x86_64__ /* where loads keep their order, and the fence would prevent a tail call */
+    /* Programs poll a flag with a get, and then read its data. */
+    atomic_thread_fence(memory_order_acquire);
+#endif
 }
 
 GSH_INLINE void gsh_rma_p(const char *call, void *dest, const void *value, size_t size,

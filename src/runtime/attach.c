@@ -20,6 +20,8 @@
 #include "rma/staging.h"
 #include "rma/stream_pipe.h"
 #include "runtime/agreement.h"
+#include "runtime/fabric.h"
+#include "runtime/gpudirect.h"
 #include "runtime/heaps.h"
 #include "runtime/multicast.h"
 #include "runtime/shutdown.h"
@@ -50,10 +52,10 @@ bool gsh_attach_has_gpu(const char *call)
 
 /* The offsets of the library's own data, which follows gshmemi_resident at the heap's start. */
 static struct {
-    size_t teams, multicast, counters, peer_table, node_table, pipes, end;
+    size_t teams, multicast, counters, peer_table, node_table, pipes, landing, end;
 } own;
 
-static void lay_out(size_t n_pes)
+static void lay_out(size_t n_pes, size_t landing_bytes)
 {
     own.teams = gsh_round_up(sizeof(struct gshmemi_resident), 4 * GSH_KIB);
     own.multicast = own.teams + gsh_gpu_teams_bytes();
@@ -61,7 +63,8 @@ static void lay_out(size_t n_pes)
     own.peer_table = own.counters + GSH_STREAM_COUNTERS * sizeof(uint32_t);
     own.node_table = own.peer_table + n_pes * sizeof(uint64_t);
     own.pipes = gsh_round_up(own.node_table + n_pes * sizeof(int), 4 * GSH_KIB);
-    own.end = own.pipes + gsh_stream_pipes_bytes();
+    own.landing = gsh_round_up(own.pipes + gsh_stream_pipes_bytes(), 4 * GSH_KIB);
+    own.end = own.landing + landing_bytes;
 }
 
 /* Finds an end for the GPU heap, and a size of chunk, that suit every PE's GPU. */
@@ -141,7 +144,9 @@ static uint32_t quick_spins(void)
 static void open_heap(const char *call, size_t end, size_t granularity)
 {
     const struct gsh_segment *heap = &gsh_symmetric.segments[GSH_SEGMENT_GPU];
-    gsh_gpu_segment_open(call, gsh_round_up(end, granularity));
+    bool *on_fabric = gsh_fabric_find_peers(call);
+    gsh_gpu_segment_open(call, gsh_round_up(end, granularity), on_fabric);
+    free(on_fabric);
     gsh_heap_open(GSH_SEGMENT_GPU, own.end, end, granularity);
     if (!gsh_heap_grow(call, (struct gsh_place){GSH_SEGMENT_GPU, 0}, own.end))
         gsh_error_fatal(call, "cannot open the GPU heap on every PE; GSHMEM_P2P=0 avoids sharing "
@@ -168,8 +173,18 @@ static void open_heap(const char *call, size_t end, size_t granularity)
     };
     describe_host_memory(&state);
     gsh_gpu_teams_open(call, &state);
+    gsh_gpudirect_start(call, own.landing, state.nodes_are_mapped);
     gsh_modules_set_state(call, &state); /* first, as the service kernel needs it */
     gsh_gpu_teams_publish(call);
+}
+
+void gsh_attach_device(const char *call)
+{
+    struct gsh_watch watch;
+    gsh_watchdog_start(&watch, call, "the CUDA driver to start");
+    if (!gsh_gpu && finds_gpu(call))
+        gsh_gpu_attach(call, gsh_bootstrap_open(call)->local_rank);
+    gsh_watchdog_stop(&watch);
 }
 
 bool gsh_attach(const char *call)
@@ -180,13 +195,10 @@ bool gsh_attach(const char *call)
             gsh_gpu->keep_memops_synchronous();
         return gsh_gpu != NULL;
     }
-    struct gsh_watch watch;
-    gsh_watchdog_start(&watch, call, "the CUDA driver to start");
-    if (finds_gpu(call))
-        gsh_gpu_attach(call, gsh_bootstrap_open(call)->local_rank);
-    gsh_watchdog_stop(&watch);
+    gsh_attach_device(call);
+    size_t landing_bytes = gsh_gpudirect_open(call);
     if (gsh_gpu) {
-        lay_out((size_t)gsh_symmetric.n_pes);
+        lay_out((size_t)gsh_symmetric.n_pes, landing_bytes);
         memcpy(gsh_pe_info_of(gsh_symmetric.me)->gpu_uuid, gsh_gpu->info.uuid,
                sizeof gsh_gpu->info.uuid);
         gsh_pe_info_of(gsh_symmetric.me)->gpu_has_multicast = gsh_gpu->info.multicast;

@@ -7,6 +7,9 @@
 /* Collective the first time. Returns whether the job has GPUs. */
 bool gsh_attach(const char *call);
 
+/* Its first step, which is not collective: chooses the GPU and makes its context current. */
+void gsh_attach_device(const char *call);
+
 /* What gsh_attach has found or would find, without being collective. */
 bool gsh_attach_has_gpu(const char *call);
 

@@ -1,12 +1,15 @@
 #include "runtime/gpu_chunks.h"
 
+#include <stdlib.h>
+
 #include "base/error.h"
 #include "base/settings.h"
 #include "heap/gpu_segment.h"
 #include "heap/segments.h"
 #include "runtime/agreement.h"
+#include "runtime/fabric.h"
+#include "runtime/gpudirect.h"
 #include "runtime/multicast.h"
-#include "transport/gpudirect.h"
 
 #define LEAST_SHARED (8 * GSH_MIB)
 #define MOST_SHARED (32 * GSH_MIB)
@@ -16,20 +19,23 @@ enum { MOST_CHUNKS_OF_A_BLOCK = 8 };
 
 static bool add(const char *call, struct gsh_range chunk, const char **why)
 {
-    *why = gsh_gpu_segment_prepare(chunk);
+    struct gsh_fabric_handle own = {0};
+    *why = gsh_gpu_segment_prepare(chunk, &own);
     bool done = gsh_agree_on_success(call, why);
     if (done) {
-        *why = gsh_gpu_segment_import(call);
+        struct gsh_fabric_handle *all = gsh_fabric_exchange(call, &own);
+        *why = gsh_gpu_segment_import(call, all);
+        free(all);
         done = gsh_agree_on_success(call, why);
     }
-    if (!done) {
+    if (!done || !gsh_gpudirect_add_chunk(call, chunk, why)) {
         gsh_gpu_segment_roll_back();
         return false;
     }
-    gsh_gpudirect_add_chunk(call, chunk.start, chunk.end);
     gsh_gpu_segment_commit();
     if (gsh_multicast_extend(call, chunk, why))
         return true;
+    gsh_gpudirect_drop_chunks(call, chunk);
     gsh_gpu_segment_release(chunk);
     return false;
 }
@@ -72,9 +78,9 @@ void gsh_gpu_chunks_release(const char *call, struct gsh_range unused, size_t th
     struct gsh_range chunk;
     for (struct gsh_range rest = unused; find_chunk(rest, &chunk); rest.start = chunk.end)
         bytes += chunk.end - chunk.start;
-    /* Under GPUDirect, peers keep the network's keys to every chunk. */
-    if (bytes <= threshold || gsh_settings.gpudirect)
+    if (bytes <= threshold)
         return;
+    gsh_gpudirect_drop_chunks(call, unused);
     while (find_chunk(unused, &chunk)) {
         gsh_multicast_unbind(chunk);
         gsh_gpu_segment_release(chunk);

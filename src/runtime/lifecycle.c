@@ -33,13 +33,14 @@ static atomic_int open_inits;
 /* Globals are symmetric only if all PEs have the same. For the rest, the least of any PE holds. */
 static void compare_pes(const char *call)
 {
-    enum { EXECUTABLE, HEAP, ALIGNMENT, WORKERS, QUESTIONS };
+    enum { EXECUTABLE, HEAP, ALIGNMENT, WORKERS, ONE_SIDED, QUESTIONS };
     struct gsh_segment *heap = &gsh_symmetric.segments[GSH_SEGMENT_HOST];
     struct gsh_minmax answers[QUESTIONS] = {
         [EXECUTABLE] = gsh_minmax_of(gsh_fingerprint_of_executable()),
         [HEAP] = gsh_minmax_of(heap->reserved),
         [ALIGNMENT] = gsh_minmax_of(heap->alignment),
         [WORKERS] = gsh_minmax_of(gsh_min(gsh_network_affordable_workers(), GSH_WORKERS)),
+        [ONE_SIDED] = gsh_minmax_of(gsh_network_is_one_sided),
     };
     gsh_world_minmax(call, answers, QUESTIONS);
     if (answers[EXECUTABLE].least != answers[EXECUTABLE].greatest) {
@@ -52,6 +53,7 @@ static void compare_pes(const char *call)
     heap->alignment = answers[ALIGNMENT].least;
     gsh_heap_open(GSH_SEGMENT_HOST, 0, answers[HEAP].least, GSH_HEAP_STEP);
     gsh_workers_limit(answers[WORKERS].least);
+    gsh_network_is_one_sided_for_all = answers[ONE_SIDED].least;
 }
 
 /* Messages name this process `pe` until the bootstrap gives it a rank. */
@@ -62,7 +64,7 @@ static int prepare(const char *call, int pe)
     return gsh_settings_read(call);
 }
 
-static void start(const char *call)
+static void start(const char *call, bool attach_gpu)
 {
     const struct gsh_job *job = gsh_bootstrap_open(call);
     gsh_shutdown_begin_init();
@@ -76,7 +78,7 @@ static void start(const char *call)
     gsh_families_read_setting(call);
     gsh_ucc_load(call);
     gsh_contexts_open();
-    gsh_progress_open(call);
+    gsh_progress_open(call, attach_gpu ? gsh_attach_device : NULL);
     gsh_groups_start(call);
     gsh_ucc_open(call);
     compare_pes(call);
@@ -100,7 +102,7 @@ static void release(const char *call)
 static void count_init(const char *call, bool attach_gpu)
 {
     if (open_inits == 0)
-        start(call);
+        start(call, attach_gpu);
     open_inits++;
     if (attach_gpu && gsh_attach(call) && gsh_gpu->current_device() != gsh_gpu->ordinal)
         gsh_error_warn(call,

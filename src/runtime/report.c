@@ -9,6 +9,7 @@
 #include "heap/globals_segments.h"
 #include "heap/gpu_segment.h"
 #include "heap/multicast.h"
+#include "runtime/gpudirect.h"
 #include "transport/network.h"
 
 static void print_version(FILE *out)
@@ -57,7 +58,9 @@ void gshmemi_report_library(FILE *out)
 
 static void describe_path(int pe, char *text, size_t size)
 {
-    const char *messages = gsh_control_of(pe, 0) ? "messages in shared memory" : "UCX";
+    const char *messages = gsh_control_of(pe, 0)      ? "messages in shared memory"
+                           : gsh_network_is_one_sided ? "UCX, one-sided"
+                                                      : "UCX";
     const char *heap = gsh_control_of(pe, 0) ? "mapped" : messages;
     const char *globals =
         gsh_symmetric.segments[GSH_SEGMENT_GLOBALS].views[pe] ? "mapped" : messages;
@@ -66,7 +69,9 @@ static void describe_path(int pe, char *text, size_t size)
     if (!gsh_gpu)
         return;
     enum gsh_gpu_reach reach = gsh_gpu_segment_reach(pe);
-    if (reach == GSH_GPU_UNREACHABLE)
+    if (reach == GSH_GPU_UNREACHABLE && !gsh_control_of(pe, 0) && !gsh_gpudirect_why_off())
+        snprintf(text + length, size - (size_t)length, "; GPU heap by GPUDirect");
+    else if (reach == GSH_GPU_UNREACHABLE)
         snprintf(text + length, size - (size_t)length, "; GPU heap staged through %s", messages);
     else
         snprintf(text + length, size - (size_t)length, "; GPU heap mapped%s",
@@ -85,6 +90,10 @@ void gshmemi_report_paths(FILE *out)
         fprintf(out, "    no multicast, since %s\n", gsh_multicast_obstacle());
     else if (gsh_gpu)
         fprintf(out, "    no multicast, since the driver refused it\n");
+    if (gsh_network && gsh_network_devices.names[0])
+        fprintf(out, "    its network devices: %s\n", gsh_network_devices.names);
+    if (gsh_network && gsh_gpu && gsh_gpudirect_why_off())
+        fprintf(out, "    no GPUDirect, since %s\n", gsh_gpudirect_why_off());
     if (gsh_globals_segments_why_private())
         fprintf(out, "    its globals are not mapped: %s\n", gsh_globals_segments_why_private());
     char path[160], next[160];

@@ -9,7 +9,9 @@
 #include "rma/order.h"
 #include "rma/proxy.h"
 #include "team/team.h"
+#include "transport/network.h"
 #include "transport/remote.h"
+#include "transport/retire.h"
 #include "transport/worker.h"
 
 enum { SLOT_BITS = 20, SLOTS = 1 << SLOT_BITS };
@@ -37,9 +39,12 @@ void gsh_contexts_close(void)
     gsh_contexts = (struct gsh_contexts){&no_context, 0};
 }
 
-static void free_slot(struct gsh_context *context)
+static void free_slot(const char *call, struct gsh_context *context)
 {
-    gsh_connections_give_back(context->connection);
+    if (context->batches)
+        gsh_remote_set_batching(context->connection, false);
+    if (gsh_connections_give_back(context->connection))
+        gsh_retire_connection(call, context->connection);
     *context = (struct gsh_context){0};
     lowest_free = gsh_min(lowest_free, (size_t)(context - gsh_contexts.slots));
 }
@@ -52,7 +57,7 @@ void gsh_contexts_destroy_of(size_t team_index)
         if (GSH_TEAM_INDEX(context->handle) != team_index)
             continue;
         gsh_rma_quiet_connection("destroying a team", context->connection);
-        free_slot(context);
+        free_slot("destroying a team", context);
     }
     pthread_mutex_unlock(&lock);
 }
@@ -145,7 +150,7 @@ void gsh_ctx_destroy(const char *call, gshmem_ctx_t ctx)
         gsh_error_fatal(call, "the default context cannot be destroyed");
     gsh_ctx_quiet(call, ctx);
     pthread_mutex_lock(&lock);
-    free_slot(gsh_ctx_slot(ctx));
+    free_slot(call, gsh_ctx_slot(ctx));
     pthread_mutex_unlock(&lock);
 }
 
@@ -159,6 +164,13 @@ int gsh_ctx_get_team(const char *call, bool explain, gshmem_ctx_t ctx, gshmem_te
     if (status == 0 && !ctx)
         return gsh_team_refuse(explain, GSHMEM_ERR_INVALID, call, "the context is invalid");
     return status;
+}
+
+void gsh_ctx_set_session(const char *call, gshmem_ctx_t ctx, bool batches)
+{
+    if (gsh_ctx_check(call, ctx) && gsh_network &&
+        __atomic_exchange_n(&gsh_ctx_slot(ctx)->batches, batches, __ATOMIC_RELAXED) != batches)
+        gsh_remote_set_batching(gsh_ctx_slot(ctx)->connection, batches);
 }
 
 void gsh_ctx_pe_quiet(const char *call, gshmem_ctx_t ctx, const int *pes, size_t count)

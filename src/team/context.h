@@ -13,6 +13,7 @@ struct gsh_context {
     int start, stride;
     unsigned strided_size; /* 0 for a team that is a list */
     unsigned connection;
+    bool batches; /* it is in a session that asked for that */
 };
 
 /* Outside init and finalize it has one free slot. The default context has slot 0. */
@@ -72,6 +73,7 @@ GSH_INLINE void gsh_ctx_quiet(const char *call, gshmem_ctx_t ctx)
 }
 
 int gsh_ctx_quiet_on_stream(struct gsh_stream_call call, gshmem_ctx_t ctx);
+void gsh_ctx_set_session(const char *call, gshmem_ctx_t ctx, bool batches);
 void gsh_ctx_pe_quiet(const char *call, gshmem_ctx_t ctx, const int *pes, size_t count);
 
 #endif

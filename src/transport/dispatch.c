@@ -40,18 +40,18 @@ void gsh_dispatch_deliver(struct gsh_worker *worker, const void *packet, size_t 
         hand_over(owner, gsh_packet_copy(&header, data));
 }
 
-void gsh_dispatch_open(const char *call)
+void gsh_dispatch_open(const char *call, gsh_gpu_attacher *attach_gpu)
 {
     static struct gsh_transport_host host = {.deliver = gsh_dispatch_deliver,
-                                             .sent = gsh_worker_free_packet,
-                                             .transferred = gsh_origin_transferred};
+                                             .sent = gsh_worker_free_packet};
     gsh_workers_open();
     gsh_windows_open();
     gsh_target_open();
-    gsh_shm.open(&host, gsh_node.size);
+    gsh_shm.open(&host, NULL);
     if (gsh_node.size < gsh_symmetric.n_pes) {
-        gsh_network_open(call, &host);
+        gsh_network_open(call, &host, attach_gpu);
         gsh_network_publish(call, &GSH_MAIN_WORKER->ifaces[GSH_IFACE_NETWORK]);
+        gsh_keys_open(gsh_network_pinnable_bytes());
     }
 }
 
@@ -76,8 +76,8 @@ static void disconnect(const char *call)
         struct gsh_iface *network = &gsh_workers[i].ifaces[GSH_IFACE_NETWORK];
         network->is_closing = true;
         for (struct gsh_endpoint *each = gsh_workers[i].endpoints; each; each = each->next) {
-            gsh_regions_free(&each->rkeys, gsh_network->destroy_rkey);
-            if (each->iface == network)
+            gsh_rkeys_drop_all(each);
+            if (each->iface == network && !each->is_closing)
                 gsh_network->disconnect(each);
         }
     }
@@ -99,10 +99,9 @@ void gsh_dispatch_close(const char *call)
     gsh_origin_close();
     gsh_windows_close();
     if (gsh_network) {
-        gsh_regions_free(&gsh_own_regions, gsh_network->deregister_memory);
-        gsh_network->close();
+        gsh_keys_close();
+        gsh_network_close();
     }
-    gsh_network = NULL;
 }
 
 bool gsh_dispatch_move(struct gsh_worker *worker)
@@ -119,5 +118,6 @@ bool gsh_dispatch_move(struct gsh_worker *worker)
         gsh_packets_free(handed);
         busy = true;
     }
+    busy |= gsh_origin_advance(worker);
     return gsh_links_push(worker) || busy;
 }

@@ -3,10 +3,11 @@
 #ifndef GSH_TRANSPORT_DISPATCH_H
 #define GSH_TRANSPORT_DISPATCH_H
 
+#include "transport/network.h"
 #include "transport/worker.h"
 
 /* Both are collective over the job. No other thread makes progress meanwhile. */
-void gsh_dispatch_open(const char *call);
+void gsh_dispatch_open(const char *call, gsh_gpu_attacher *attach_gpu);
 void gsh_dispatch_close(const char *call);
 
 /* Checks and consumes bytes that have arrived at a worker. */

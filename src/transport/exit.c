@@ -47,7 +47,7 @@ static void tell(int first, int count, enum gsh_exit_stage stage)
     struct gsh_message request = {
         .op = GSH_OP_EXIT, .wants_reply = 1, .operand = (uint64_t)exit_status, .compare = stage};
     for (int pe = first; pe < first + count; pe++)
-        gsh_origin_request(pe, request, NULL, false, NULL);
+        gsh_origin_request(pe, request, NULL, 0, NULL);
 }
 
 /* False once the deadline has passed. */
@@ -90,7 +90,7 @@ static bool agree_to_exit(int status, uint64_t timeout)
         return false;
     tell(first_child, children, GSH_EXIT_GO);
     for (int child = first_child; child < first_child + children; child++)
-        while (!gsh_origin_idle(child))
+        for (struct gsh_mark told = gsh_origin_confirm(child); !gsh_origin_reached(told);)
             if (!make_progress())
                 return false;
     while (!gsh_worker_sent_all(GSH_MAIN_WORKER))

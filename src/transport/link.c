@@ -90,7 +90,8 @@ bool gsh_links_push(struct gsh_worker *worker)
     bool moved = false;
     for (struct gsh_link **place = &worker->with_unsent, *link; (link = *place);) {
         moved |= gsh_link_push_full(link);
-        if (!link->full.first && link->filling && send_packet(link, link->filling)) {
+        bool is_held = worker->holds_requests && link->sends == GSH_REQUESTS;
+        if (!link->full.first && link->filling && !is_held && send_packet(link, link->filling)) {
             link->filling = NULL;
             moved = true;
         }

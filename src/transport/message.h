@@ -6,6 +6,8 @@
 #include <gshmem/abi/transport.h>
 
 #include "base/error.h"
+#include "base/word.h"
+#include "heap/segments.h"
 
 /* The operations that messages have beside those of enum gshmemi_op. */
 enum {
@@ -16,7 +18,8 @@ enum {
     GSH_OP_REPLY_TO, /* a piece of the network address of the connection's own worker */
     /* Packed rows of host memory: the operand is their width, and `compare` their pitch. */
     GSH_OP_PUT_ROWS,
-    GSH_OP_GET_ROWS
+    GSH_OP_GET_ROWS,
+    GSH_OP_GOODBYE /* from the connection that the operand names: see retire.h */
 };
 
 enum gsh_exit_stage { GSH_EXIT_BEGUN, GSH_EXIT_FLUSHED, GSH_EXIT_GO, GSH_EXIT_STAGES };
@@ -28,6 +31,33 @@ struct gsh_message {
     uint32_t bytes;    /* at most GSHMEMI_PIECE_BYTES */
     uint64_t offset, operand, compare;
 };
+
+/* For a put or a get, the action's width is the length. */
+static inline struct gsh_message gsh_message_for(struct gsh_word_op action, struct gsh_place place)
+{
+    return (struct gsh_message){
+        (uint8_t)action.op, (uint8_t)place.segment, false,          false,
+        action.width,       place.offset,           action.operand, action.compare};
+}
+
+static inline struct gsh_message gsh_message_at(unsigned op, struct gsh_place place, size_t bytes)
+{
+    return gsh_message_for((struct gsh_word_op){op, (unsigned)bytes, 0, 0}, place);
+}
+
+/* A put or a get of one word becomes a store or a load. The word may be a flag, and must not tear.
+ */
+static inline void gsh_message_keep_word_whole(struct gsh_message *message, const void *payload)
+{
+    if (!gsh_is_word(message->offset, message->bytes))
+        return;
+    if (message->op == GSHMEMI_OP_PUT) {
+        message->op = GSHMEMI_OP_STORE;
+        message->operand = gsh_word_from(payload, message->bytes);
+    } else if (message->op == GSHMEMI_OP_GET) {
+        message->op = GSHMEMI_OP_LOAD;
+    }
+}
 
 static inline bool gsh_message_carries(const struct gsh_message *message)
 {

@@ -17,20 +17,30 @@
 #include "bootstrap/bootstrap.h"
 #include "bootstrap/interfaces.h"
 #include "bootstrap/watchdog.h"
+#include "heap/control.h"
+#include "heap/memory_limits.h"
 #include "heap/node.h"
-#include "heap/segments.h"
+#include "transport/cards.h"
+
+/* With the queues that the module asks for, on one card, and with room for them to grow. */
+#define PINNED_BY_IFACE (8 * GSH_MIB)
 
 const struct gsh_transport *gsh_network;
+struct gsh_devices gsh_network_devices;
+bool gsh_network_is_one_sided, gsh_network_is_one_sided_for_all;
+atomic_size_t gsh_network_gpu_end;
 
 /* What each PE publishes. */
-struct card {
+struct record {
     char version[sizeof((struct gsh_endpoint *)NULL)->other_version];
+    bool has_rdma;
     char address[];
 };
 
-static int card_round;
-static char version[sizeof(struct card)];
-static struct gsh_devices devices;
+static int record_round;
+static char version[sizeof((struct record *)NULL)->version];
+static struct gsh_devices *const devices = &gsh_network_devices;
+static enum { NO_TRIAL, IN_TRIAL, TRIAL_FAILED } _Atomic trial;
 static size_t descriptors_of_iface;
 
 static size_t limit_of(int resource)
@@ -83,13 +93,8 @@ static void explain(char *text, size_t room, enum gsh_fault fault, bool has_peer
         snprintf(text, room,
                  "unless that PE has ended, UCX has no device that leads to it, or chose a wrong "
                  "one; it has %s. Check UCX_NET_DEVICES and UCX_TLS",
-                 devices.names[0] ? devices.names : "none for a network");
-    else if (fault == GSH_FAULT_REGISTRATION)
-        snprintf(text, room,
-                 "this PE could not register or use its local buffer, which must be writable, and "
-                 "fit in ulimit -l (%s)",
-                 locking);
-    else if (devices.rdma > 0 && limit_of(RLIMIT_MEMLOCK) != RLIM_INFINITY)
+                 devices->names[0] ? devices->names : "none for a network");
+    else if (devices->rdma > 0 && limit_of(RLIMIT_MEMLOCK) != RLIM_INFINITY)
         snprintf(text, room, "RDMA pins its buffers, and ulimit -l is %s; raise it", locking);
     else
         snprintf(text, room,
@@ -114,7 +119,61 @@ __attribute__((noreturn)) static void fail(const char *function, const char *sta
                     cause, versions);
 }
 
-void gsh_network_open(const char *call, struct gsh_transport_host *host)
+/* Without buffers UCX would try again, and log that, for ever. */
+static void on_logged_error(bool lacks_buffers)
+{
+    require_descriptors();
+    if (lacks_buffers && devices->rdma > 0 && gsh_memory_lockable() != SIZE_MAX)
+        fail("allocating buffers", "no memory", GSH_FAULT_OTHER, NULL);
+}
+
+/* Of ulimit -l, a quarter each goes to symmetric memory, to the local buffers that UCX keeps
+ * registered, and to private workers. The rest is for the main worker and for the program. */
+static size_t share_of_locking(void)
+{
+    size_t limit = gsh_memory_lockable();
+    return devices->rdma > 0 && limit != SIZE_MAX ? limit / 4 : SIZE_MAX;
+}
+
+size_t gsh_network_pinnable_bytes(void)
+{
+    return share_of_locking();
+}
+
+/* Only UCX knows which devices it would use, and some settings suit RDMA alone. So where it finds
+ * cards, it is started a second time. */
+static void start_module(const char *call, const struct gsh_transport *module,
+                         const struct gsh_transport_host *host, gsh_gpu_attacher *attach_gpu)
+{
+    char *interfaces = gsh_interfaces_without_bridges(), nearest[sizeof devices->cards];
+    struct gsh_network_options options = {.n_pes = gsh_symmetric.n_pes,
+                                          .node_pes = gsh_node.machine_pes,
+                                          .node_rank = gsh_bootstrap_open(call)->local_rank,
+                                          .devices = interfaces,
+                                          .atomics = gsh_settings.nic_atomics,
+                                          .must_move_gpu_memory =
+                                              gsh_settings.gpudirect == GSH_MODE_ON};
+    /* UCX's memory hooks stay as they are: in reloc mode, 1.13 deadlocks in its own malloc. */
+    module->open(host, &options);
+    module->describe(devices);
+    if (devices->rdma > 0) {
+        module->close();
+        if (attach_gpu)
+            attach_gpu(call);
+        if (gsh_gpu && devices->rdma > 1 &&
+            gsh_cards_choose("/sys", devices->cards, gsh_gpu->info.bus_id, options.node_rank,
+                             nearest, sizeof nearest))
+            options.devices = nearest;
+        options.is_rdma = true;
+        options.cached_bytes = share_of_locking();
+        module->open(host, &options);
+        module->describe(devices);
+    }
+    free(interfaces);
+}
+
+void gsh_network_open(const char *call, struct gsh_transport_host *host,
+                      gsh_gpu_attacher *attach_gpu)
 {
     const struct gsh_transport *module = gsh_module_load("ucx", "gshmemi_network_module");
     if (!module)
@@ -123,20 +182,35 @@ void gsh_network_open(const char *call, struct gsh_transport_host *host)
     if (strcmp(module->release, GSHMEM_RELEASE) != 0)
         gsh_error_fatal(call, "the UCX module is from gshmem %s; reinstall", module->release);
     host->fail = fail;
-    host->logged_error = require_descriptors;
-    /* UCX's memory hooks stay as they are: in reloc mode, 1.13 deadlocks in its own malloc. */
-    host->devices = gsh_interfaces_without_bridges();
-    module->open(host, gsh_symmetric.n_pes);
-    free((void *)host->devices);
-    module->describe(&devices);
+    host->logged_error = on_logged_error;
+    start_module(call, module, host, attach_gpu);
     snprintf(version, sizeof version, "%s", module->version());
-    if (gsh_settings.gpudirect && !devices.handle_gpu_memory)
+    if (gsh_settings.gpudirect == GSH_MODE_ON && !devices->handle_gpu_memory)
         gsh_error_fatal(call,
                         "GSHMEM_GPUDIRECT=1 needs CUDA support in UCX, and this UCX %s has none "
                         "or finds no GPU; unset it, or put a UCX built --with-cuda in "
                         "LD_LIBRARY_PATH and allow cuda_copy in UCX_TLS",
                         version);
     gsh_network = module;
+    gsh_network_is_one_sided =
+        gsh_settings.rma == GSH_MODE_AUTO ? devices->is_one_sided : gsh_settings.rma == GSH_MODE_ON;
+    /* The fast path would do an atomic on mapped memory with the CPU. */
+    if (gsh_settings.nic_atomics)
+        gsh_symmetric.fast_pes = gsh_symmetric.untraced_pes = 0;
+    gsh_error_debug("UCX %s has %s; it uses RMA %s", version,
+                    devices->names[0] ? devices->names : "no network device",
+                    gsh_network_is_one_sided           ? "at every size"
+                    : gsh_settings.rma == GSH_MODE_OFF ? "never"
+                                                       : "for long transfers");
+}
+
+void gsh_network_close(void)
+{
+    gsh_network->close();
+    gsh_network = NULL;
+    *devices = (struct gsh_devices){0};
+    gsh_network_is_one_sided = gsh_network_is_one_sided_for_all = false;
+    gsh_network_gpu_end = 0;
 }
 
 void gsh_network_publish(const char *call, struct gsh_iface *iface)
@@ -146,19 +220,26 @@ void gsh_network_publish(const char *call, struct gsh_iface *iface)
     iface->transport = gsh_network;
     descriptors_of_iface = before - gsh_min(free_descriptors(), before);
 
-    struct card *card = gsh_xmalloc(sizeof *card + iface->address_bytes);
-    memcpy(card->version, version, sizeof version);
-    memcpy(card->address, iface->address, iface->address_bytes);
-    card_round = gsh_bootstrap_allgather(call, card, sizeof *card + iface->address_bytes);
-    free(card);
+    struct record *record = gsh_xmalloc(sizeof *record + iface->address_bytes);
+    memcpy(record->version, version, sizeof version);
+    record->has_rdma = devices->rdma > 0;
+    memcpy(record->address, iface->address, iface->address_bytes);
+    record_round = gsh_bootstrap_allgather(call, record, sizeof *record + iface->address_bytes);
+    free(record);
 }
 
 void gsh_network_connect(struct gsh_endpoint *endpoint, const void *address)
 {
     size_t bytes;
-    struct card *card = address ? NULL : gsh_bootstrap_lookup(card_round, endpoint->pe, &bytes);
-    if (card && memcmp(card->version, version, sizeof version) != 0) {
-        memcpy(endpoint->other_version, card->version, sizeof version - 1);
+    struct record *record = gsh_bootstrap_lookup(record_round, endpoint->pe, &bytes);
+    /* Otherwise UCX aborts by itself when a peer's card stops answering. Over TCP it does not, and
+     * the option would rule out its shared memory. It rules out the atomics of newer releases. */
+    endpoint->reports_failures = devices->rdma > 0 && record->has_rdma &&
+                                 !gsh_control_of(endpoint->pe, 0) && !gsh_settings.nic_atomics;
+    if (!address && memcmp(record->version, version, sizeof version) != 0) {
+        memcpy(endpoint->other_version, record->version, sizeof version - 1);
+        /* Versions of UCX understand each other's messages, but not each other's rkeys. */
+        endpoint->refuses_rma = true;
         gsh_error_debug("PE %d has UCX %s and this one %s, so they use messages and no RMA",
                         endpoint->pe, endpoint->other_version, version);
     }
@@ -167,9 +248,9 @@ void gsh_network_connect(struct gsh_endpoint *endpoint, const void *address)
     snprintf(what, sizeof what, "a connection to PE %d", endpoint->pe);
     struct gsh_watch watch;
     gsh_watchdog_start(&watch, "UCX", what);
-    gsh_network->connect(endpoint, card ? card->address : address);
+    gsh_network->connect(endpoint, address ? address : record->address);
     gsh_watchdog_stop(&watch);
-    free(card);
+    free(record);
 }
 
 /* At worst every PE's workers reach every other PE. Over TCP, each worker of this PE then takes a
@@ -180,8 +261,31 @@ size_t gsh_network_affordable_workers(void)
     if (!gsh_network)
         return SIZE_MAX;
     enum { MOST_RAILS = 2 }; /* UCX's default */
-    size_t rails = devices.rdma > 0 ? 0 : gsh_min(gsh_max((size_t)devices.tcp, 1), MOST_RAILS);
+    size_t rails = devices->rdma > 0 ? 0 : gsh_min(gsh_max((size_t)devices->tcp, 1), MOST_RAILS);
     size_t sockets = 2 * rails * (size_t)(gsh_symmetric.n_pes - gsh_node.size);
     size_t spare = free_descriptors() / 2;
-    return (spare - gsh_min(sockets, spare)) / gsh_max(descriptors_of_iface + sockets, 1);
+    size_t by_descriptors =
+        (spare - gsh_min(sockets, spare)) / gsh_max(descriptors_of_iface + sockets, 1);
+    size_t pinned = PINNED_BY_IFACE * gsh_max((size_t)devices->rdma, 1);
+    return gsh_min(by_descriptors, share_of_locking() / pinned);
+}
+
+void gsh_network_refused_gpu_memory(int pe)
+{
+    if (trial == NO_TRIAL)
+        gsh_error_fatal(NULL,
+                        "UCX refuses to move GPU memory to or from PE %d, although it did at "
+                        "start-up; set GSHMEM_GPUDIRECT=off",
+                        pe);
+    trial = TRIAL_FAILED;
+}
+
+void gsh_network_begin_trial(void)
+{
+    trial = IN_TRIAL;
+}
+
+bool gsh_network_end_trial(void)
+{
+    return atomic_exchange(&trial, NO_TRIAL) == IN_TRIAL;
 }

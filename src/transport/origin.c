@@ -6,42 +6,45 @@
 #include "base/stats.h"
 #include "heap/control.h"
 #include "transport/network.h"
-#include "transport/window.h"
 
-enum { MOST_TRANSFERS = 64 };
+/* Where the target's CPU takes part in RMA too, as over TCP, that beats two copies from here on. */
+#define BULK_BYTES (128 * GSH_KIB)
 
-struct transfer {
-    struct gsh_transfer request; /* stays first */
-    struct transfer *next;
-    struct peer *peer;
-    bool done;
-};
-
-/* The state of one route. Positions count bytes of requests. */
-struct peer {
-    struct gsh_window window;
+/* The state of one route. Positions count bytes of requests, and numbers the queue's operations. */
+struct gsh_peer {
+    struct gsh_queue queue;
     bool on_node;
 
-    uint64_t owed;                /* how far a quiet has to wait */
-    uint64_t fenced, fences_seen; /* `owed` at the connection's last fence, and its number */
+    struct gsh_order owed;   /* what a quiet has to wait for */
+    struct gsh_order fenced; /* what all later operations follow */
+    uint64_t fences_seen;    /* of the connection's */
+    uint64_t messages_end;   /* with notifications */
+    uint64_t last_rma, last_held_message;
+    uint64_t last_blocking[2];    /* put or get, and atomic */
+    uint64_t rma_before_messages; /* the last that later messages follow */
     unsigned since_confirm;       /* requests */
     bool confirms_lone_requests;
 
-    struct transfer *first_transfer, *last_transfer;
-    uint64_t transfers_begun, transfers_done;
-
     bool is_busy; /* a quiet would have to wait */
-    LIST_ENTRY(peer) in_busy;
+    bool is_overtakable;
+    LIST_ENTRY(gsh_peer) in_busy;
+    bool is_advancing; /* in its worker's list of queues that need steps */
+    struct gsh_peer *next_advancing;
 };
 
 static struct connection {
-    _Alignas(GSH_CACHE_LINE) struct peer **peers; /* by PE, made on first use */
-    LIST_HEAD(, peer) busy;
+    _Alignas(GSH_CACHE_LINE) struct gsh_peer **peers; /* by PE, made on first use */
+    LIST_HEAD(, gsh_peer) busy;
     atomic_int busy_count, overtakable;
     _Atomic uint64_t fences;
 } connections[GSH_CONNECTIONS];
 
 const uint32_t gsh_unused = 0, gsh_used = 1, *_Atomic gsh_slow_path_used = &gsh_unused;
+
+static struct gsh_link *link_of(struct gsh_peer *peer)
+{
+    return &peer->queue.window.link;
+}
 
 /* Only main workers publish their addresses, so a private one sends its own ahead, for replies. */
 static void introduce_worker(struct gsh_link *link)
@@ -55,33 +58,33 @@ static void introduce_worker(struct gsh_link *link)
     }
 }
 
-static struct peer *make_peer(unsigned number, int pe)
+static struct gsh_peer *make_peer(unsigned number, int pe)
 {
     struct connection *connection = &connections[number];
     size_t n_pes = (size_t)gsh_symmetric.n_pes;
     if (number != GSH_OWN_CONNECTION)
         gsh_slow_path_used = &gsh_used;
     if (!connection->peers)
-        connection->peers = gsh_xcalloc(n_pes, sizeof(struct peer *));
-    struct peer *peer = gsh_xmalloc(sizeof *peer);
-    *peer = (struct peer){.window.link = {.worker = gsh_worker_of(number),
-                                          .pe = pe,
-                                          .connection = (uint16_t)number,
-                                          .sends = GSH_REQUESTS},
-                          .on_node = gsh_control_of(pe, 0)};
-    if (!peer->on_node && peer->window.link.worker != GSH_MAIN_WORKER)
-        introduce_worker(&peer->window.link);
+        connection->peers = gsh_xcalloc(n_pes, sizeof(struct gsh_peer *));
+    struct gsh_peer *peer = gsh_xmalloc(sizeof *peer);
+    *peer = (struct gsh_peer){.queue.window.link = {.worker = gsh_worker_of(number),
+                                                    .pe = pe,
+                                                    .connection = (uint16_t)number,
+                                                    .sends = GSH_REQUESTS},
+                              .on_node = gsh_control_of(pe, 0)};
+    if (!peer->on_node && link_of(peer)->worker != GSH_MAIN_WORKER)
+        introduce_worker(link_of(peer));
     return connection->peers[pe] = peer;
 }
 
-static struct peer *find_peer(unsigned connection, int pe)
+static struct gsh_peer *find_peer(unsigned connection, int pe)
 {
     return connections[connection].peers ? connections[connection].peers[pe] : NULL;
 }
 
-static struct peer *peer_at(gsh_route route)
+static struct gsh_peer *peer_at(gsh_route route)
 {
-    struct peer *peer = find_peer(gsh_route_connection(route), gsh_route_pe(route));
+    struct gsh_peer *peer = find_peer(gsh_route_connection(route), gsh_route_pe(route));
     return GSH_LIKELY(peer) ? peer : make_peer(gsh_route_connection(route), gsh_route_pe(route));
 }
 
@@ -90,13 +93,27 @@ void gsh_origin_close(void)
     for (unsigned i = 0; i < GSH_CONNECTIONS; i++) {
         struct connection *connection = &connections[i];
         for (int pe = 0; connection->peers && pe < gsh_symmetric.n_pes; pe++) {
-            struct peer *peer = connection->peers[pe];
+            struct gsh_peer *peer = connection->peers[pe];
             if (peer)
-                gsh_window_free(&peer->window);
+                gsh_queue_free(&peer->queue);
             free(peer);
         }
         free((void *)connection->peers);
         *connection = (struct connection){0};
+    }
+}
+
+void gsh_origin_forget_network(unsigned connection)
+{
+    struct gsh_worker *worker = gsh_worker_of(connection);
+    gsh_origin_advance(worker); /* which takes quiet routes off the list */
+    for (int pe = 0; pe < gsh_symmetric.n_pes; pe++) {
+        struct gsh_peer *peer = find_peer(connection, pe);
+        if (peer && !peer->on_node) {
+            gsh_queue_free(&peer->queue);
+            free(peer);
+            connections[connection].peers[pe] = NULL;
+        }
     }
 }
 
@@ -107,200 +124,280 @@ static void count(atomic_int *counter, int change)
     atomic_store_explicit(counter, value + change, memory_order_release);
 }
 
-static void update_busy(struct peer *peer)
+static void update_busy(struct gsh_peer *peer)
 {
-    struct connection *connection = &connections[peer->window.link.connection];
-    bool busy = peer->window.completed < peer->owed || peer->first_transfer;
+    struct connection *connection = &connections[link_of(peer)->connection];
+    bool busy = peer->queue.window.completed < peer->owed.bytes ||
+                peer->queue.confirmed < peer->owed.operations;
     if (busy == peer->is_busy)
         return;
     peer->is_busy = busy;
-    if (busy)
+    if (busy) {
         LIST_INSERT_HEAD(&connection->busy, peer, in_busy);
-    else
+        peer->is_overtakable =
+            peer->on_node || gsh_symmetric.segments[GSH_SEGMENT_GPU].views[link_of(peer)->pe];
+    } else {
         LIST_REMOVE(peer, in_busy);
-    if (peer->on_node)
+    }
+    if (peer->is_overtakable)
         count(&connection->overtakable, busy ? 1 : -1);
     count(&connection->busy_count, busy ? 1 : -1);
 }
 
-static struct gsh_mark mark_at(const struct peer *peer, uint64_t bytes, uint64_t transfers)
+static void keep_advancing(struct gsh_peer *peer)
 {
-    return (struct gsh_mark){peer->window.link.pe, peer->window.link.connection, bytes, transfers};
+    struct gsh_worker *worker = link_of(peer)->worker;
+    if (peer->is_advancing || gsh_queue_rests(&peer->queue))
+        return;
+    peer->is_advancing = true;
+    peer->next_advancing = worker->advancing;
+    worker->advancing = peer;
+}
+
+static void advance(struct gsh_peer *peer)
+{
+    gsh_queue_advance(&peer->queue);
+    update_busy(peer);
+    keep_advancing(peer);
+}
+
+bool gsh_origin_advance(struct gsh_worker *worker)
+{
+    bool moved = false;
+    for (struct gsh_peer **place = &worker->advancing, *peer; (peer = *place);) {
+        moved |= gsh_queue_advance(&peer->queue);
+        update_busy(peer);
+        peer->is_advancing = !gsh_queue_rests(&peer->queue);
+        if (peer->is_advancing)
+            place = &peer->next_advancing;
+        else
+            *place = peer->next_advancing;
+    }
+    return moved;
+}
+
+static struct gsh_mark mark_at(struct gsh_peer *peer, uint64_t bytes, uint64_t operations,
+                               bool is_local)
+{
+    return (struct gsh_mark){link_of(peer)->pe, link_of(peer)->connection, bytes, operations,
+                             is_local};
 }
 
 bool gsh_origin_has_room(gsh_route route)
 {
-    const struct peer *peer = peer_at(route);
-    return gsh_window_has_room(&peer->window) &&
-           peer->transfers_begun - peer->transfers_done < MOST_TRANSFERS;
-}
-
-static char *queue(struct peer *peer, const struct gsh_message *message, struct gsh_rows result,
-                   const void *lent)
-{
-    if (message->op != GSH_OP_CONFIRM)
-        gsh_stats_count(peer->on_node ? GSH_PATH_MAILBOX : GSH_PATH_MESSAGES, message->bytes);
-    return gsh_window_issue(&peer->window, *message, &result, lent);
-}
-
-static void queue_plain(struct peer *peer, struct gsh_message *message, const void *payload,
-                        bool is_lent, void *result)
-{
-    /* One word may be a flag, which must not tear. */
-    if (message->op == GSHMEMI_OP_PUT && gsh_is_word(message->offset, message->bytes)) {
-        message->op = GSHMEMI_OP_STORE;
-        message->operand = gsh_word_from(payload, message->bytes);
-    }
-    if (message->op == GSHMEMI_OP_GET && gsh_is_word(message->offset, message->bytes))
-        message->op = GSHMEMI_OP_LOAD;
-    struct gsh_rows row = {.dest = result, .width = gsh_message_reply_bytes(message), .count = 1};
-    char *room = queue(peer, message, row, is_lent ? payload : NULL);
-    if (room && gsh_message_carries(message))
-        gsh_copy(room, payload, message->bytes);
+    return gsh_queue_has_room(&peer_at(route)->queue);
 }
 
 /* A fence only counts up, whatever the number of peers. Each route notices at its next request. */
-static void catch_up_with_fences(struct peer *peer)
+static void catch_up_with_fences(struct gsh_peer *peer)
 {
-    uint64_t fences = atomic_load_explicit(&connections[peer->window.link.connection].fences,
-                                           memory_order_relaxed);
-    if (peer->fences_seen != fences)
-        peer->fenced = peer->owed;
+    uint64_t fences =
+        atomic_load_explicit(&connections[link_of(peer)->connection].fences, memory_order_relaxed);
+    if (GSH_LIKELY(peer->fences_seen == fences))
+        return;
     peer->fences_seen = fences;
+    peer->fenced = peer->owed;
+    peer->rma_before_messages = gsh_min(peer->last_rma, peer->owed.operations);
 }
 
-static void begin_request(struct peer *peer, struct gsh_message *message)
+static bool is_atomic(const struct gsh_rma *rma)
 {
+    return rma->action.op > GSHMEMI_OP_STORE && rma->action.op < GSHMEMI_OP_PUT;
+}
+
+bool gsh_origin_prefers_rma(gsh_route route, const struct gsh_rma *rma, unsigned manner)
+{
+    if (is_atomic(rma))
+        return gsh_network_does_atomics(rma->place);
+    if (rma->local_on_gpu)
+        return true;
+    if (rma->bytes < BULK_BYTES && !gsh_network_is_one_sided)
+        return false;
+    struct gsh_peer *peer = peer_at(route);
+    if (peer->on_node || gsh_settings.rma == GSH_MODE_OFF ||
+        !gsh_network_can_reach(rma->place, rma->bytes))
+        return false;
+    /* A short operation joins messages that are under way, rather than wait a round trip for them.
+     * A notification does not, or barriers might never get back to RMA. */
+    bool joins_messages = peer->queue.window.completed < peer->owed.bytes ||
+                          peer->queue.retired < peer->last_held_message ||
+                          link_of(peer)->worker->batching_contexts > 0;
+    return rma->bytes > GSH_COPIED_BYTES || manner & GSH_NOTIFIES || !joins_messages;
+}
+
+/* A card's write may still be on its way into the GPU when the get is over, and only a read of that
+ * memory by the card is sure to come after it. So one byte is sent back, to a word that nobody
+ * reads. */
+static void push_into_gpu(struct gsh_peer *peer, const struct gsh_rma *get)
+{
+    struct gsh_rma put = {
+        .action.op = GSHMEMI_OP_PUT,
+        .place = {GSH_SEGMENT_GPU, offsetof(struct gshmemi_resident, network_sink)},
+        .local = get->local + get->bytes - 1,
+        .bytes = 1,
+        .local_on_gpu = true};
+    gsh_queue_rma(&peer->queue, &put, (struct gsh_order){.operations = peer->queue.issued});
+}
+
+struct gsh_mark gsh_origin_rma(gsh_route route, const struct gsh_rma *rma, unsigned manner)
+{
+    struct gsh_peer *peer = peer_at(route);
+    catch_up_with_fences(peer);
+    struct gsh_order after = peer->fenced;
+    uint64_t other_ways = gsh_max(peer->last_held_message, peer->last_blocking[!is_atomic(rma)]);
+    if (manner & GSH_FOLLOWS_ALL)
+        after = (struct gsh_order){peer->queue.issued, peer->messages_end};
+    else if (manner == 0)
+        after = (struct gsh_order){gsh_max(after.operations, other_ways), peer->owed.bytes};
+    gsh_queue_rma(&peer->queue, rma, after);
+    if (rma->local_on_gpu && rma->action.op == GSHMEMI_OP_GET && !gsh_gpu->info.orders_rdma)
+        push_into_gpu(peer, rma);
+    peer->last_rma = peer->queue.issued;
+    bool blocks = !(manner & (GSH_LENDS | GSH_NOTIFIES));
+    if (blocks)
+        peer->rma_before_messages = peer->last_blocking[is_atomic(rma)] = peer->last_rma;
+    /* A long put may take another lane than what follows it. */
+    if (blocks && rma->bytes > GSH_COPIED_BYTES && !rma->local_on_gpu)
+        peer->fenced.operations = peer->last_rma;
+    if (!(manner & GSH_NOTIFIES))
+        peer->owed.operations = peer->last_rma;
+    advance(peer);
+    return mark_at(peer, 0, peer->last_rma, true);
+}
+
+/* Returns where the payload goes, or NULL if it will be read later from `lent`. */
+static char *issue(struct gsh_peer *peer, struct gsh_message message, struct gsh_rows result,
+                   const void *lent, unsigned manner, struct gsh_mark *mark)
+{
+    struct gsh_queue *queue = &peer->queue;
+    gsh_stats_count(peer->on_node ? GSH_PATH_MAILBOX : GSH_PATH_MESSAGES, message.bytes);
     catch_up_with_fences(peer);
     /* The first request after a fence must follow those that are still under way. */
-    message->unordered &= peer->fenced != peer->owed || peer->window.completed >= peer->owed;
-    /* If a quiet followed the last lone request, expect one again, and save it a packet. */
-    message->wants_reply |= ++peer->since_confirm == 1 && peer->confirms_lone_requests;
-}
+    message.unordered &=
+        (peer->fenced.bytes < peer->owed.bytes || queue->window.completed >= peer->owed.bytes) &&
+        queue->retired >= peer->last_held_message;
 
-static struct gsh_mark end_request(struct peer *peer)
-{
-    peer->owed = peer->window.issued;
+    char *room;
+    uint64_t after = manner & GSH_FOLLOWS_ALL ? peer->last_rma : peer->rma_before_messages;
+    if (GSH_UNLIKELY(queue->confirmed < after || queue->begun < peer->last_held_message) &&
+        message.op != GSH_OP_EXIT) {
+        message.unordered = false;
+        room = gsh_queue_message(queue, message, &result, lent, after);
+        peer->last_held_message = queue->issued;
+        if (!(manner & GSH_NOTIFIES))
+            peer->owed.operations = queue->issued;
+        queue->wanted = gsh_max(queue->wanted, after);
+        keep_advancing(peer);
+        *mark = mark_at(peer, 0, queue->issued, true);
+    } else {
+        /* If a quiet followed the last lone request, expect one again, and save it a packet. */
+        message.wants_reply |=
+            !(manner & GSH_NOTIFIES) && ++peer->since_confirm == 1 && peer->confirms_lone_requests;
+        room = gsh_window_issue(&queue->window, message, &result, lent);
+        peer->messages_end = queue->window.issued;
+        if (!(manner & GSH_NOTIFIES))
+            peer->owed.bytes = queue->window.issued;
+        *mark = mark_at(peer, queue->window.issued, 0, true);
+    }
     update_busy(peer);
-    return mark_at(peer, peer->window.issued, 0);
+    return room;
 }
 
 struct gsh_mark gsh_origin_request(gsh_route route, struct gsh_message message, const void *payload,
-                                   bool is_lent, void *result)
+                                   unsigned manner, void *result)
 {
-    struct peer *peer = peer_at(route);
-    begin_request(peer, &message);
-    queue_plain(peer, &message, payload, is_lent, result);
-    return end_request(peer);
+    struct gsh_peer *peer = peer_at(route);
+    struct gsh_mark mark;
+    gsh_message_keep_word_whole(&message, payload);
+    struct gsh_rows row = {.dest = result, .width = gsh_message_reply_bytes(&message), .count = 1};
+    char *room = issue(peer, message, row, manner & GSH_LENDS ? payload : NULL, manner, &mark);
+    if (room && gsh_message_carries(&message))
+        gsh_copy(room, payload, message.bytes);
+    if (mark.operations)
+        advance(peer);
+    return mark;
+}
+
+struct gsh_mark gsh_origin_word(gsh_route route, struct gsh_place place, struct gsh_word_op action,
+                                void *result, unsigned manner, bool unordered)
+{
+    /* A store could fall between a card's read and write of the word, and be lost. */
+    if (action.op == GSHMEMI_OP_STORE && action.width >= 4 && gsh_network_does_atomics(place))
+        action.op = GSHMEMI_OP_SWAP;
+    struct gsh_rma rma = {action, place, result, action.width, false};
+    if (gsh_origin_prefers_rma(route, &rma, manner))
+        return gsh_origin_rma(route, &rma, manner);
+    struct gsh_message message = gsh_message_for(action, place);
+    message.unordered = unordered;
+    return gsh_origin_request(route, message, NULL, manner, result);
 }
 
 struct gsh_mark gsh_origin_request_rows(gsh_route route, bool put, struct gsh_place place,
                                         const struct gsh_rows *rows)
 {
-    struct peer *peer = peer_at(route);
     struct gsh_message message =
         gsh_message_at(put ? GSH_OP_PUT_ROWS : GSH_OP_GET_ROWS, place, rows->width * rows->count);
     message.operand = rows->width;
     message.compare = (uint64_t)(put ? rows->dest_pitch : rows->source_pitch);
-    begin_request(peer, &message);
+    struct gsh_mark mark;
     struct gsh_rows packing = *rows;
-    packing.dest = queue(peer, &message, put ? (struct gsh_rows){0} : *rows, NULL);
+    packing.dest =
+        issue(peer_at(route), message, put ? (struct gsh_rows){0} : *rows, NULL, 0, &mark);
     packing.dest_pitch = (ptrdiff_t)rows->width;
     if (put)
         gsh_rows_copy(&packing);
-    return end_request(peer);
-}
-
-void gsh_origin_notify(gsh_route route, struct gsh_message message, const void *payload)
-{
-    queue_plain(peer_at(route), &message, payload, false, NULL);
-}
-
-struct gsh_mark gsh_origin_transfer(gsh_route route, const struct gsh_transfer *request)
-{
-    struct peer *peer = peer_at(route);
-    struct transfer *transfer = gsh_xmalloc(sizeof *transfer);
-    *transfer = (struct transfer){.request = *request, .peer = peer};
-    *(peer->first_transfer ? &peer->last_transfer->next : &peer->first_transfer) = transfer;
-    peer->last_transfer = transfer;
-    gsh_stats_count(GSH_PATH_BULK, request->bytes);
-    count(&connections[peer->window.link.connection].overtakable, 1);
-    update_busy(peer);
-    struct gsh_mark mark = mark_at(peer, 0, ++peer->transfers_begun);
-    gsh_network->transfer(gsh_worker_endpoint(peer->window.link.worker, peer->window.link.pe),
-                          &transfer->request);
     return mark;
 }
 
-void gsh_origin_transferred(struct gsh_transfer *request)
+struct gsh_mark gsh_origin_release(gsh_route route)
 {
-    struct transfer *transfer = (struct transfer *)request;
-    struct peer *peer = transfer->peer;
-    transfer->done = true;
-    for (; (transfer = peer->first_transfer) && transfer->done; free(transfer)) {
-        peer->first_transfer = transfer->next;
-        peer->transfers_done++;
-        count(&connections[peer->window.link.connection].overtakable, -1);
-    }
-    update_busy(peer);
+    struct gsh_peer *peer = peer_at(route);
+    return mark_at(peer, 0, gsh_min(peer->last_rma, peer->owed.operations), true);
 }
 
-struct gsh_mark gsh_origin_transfers(gsh_route route)
-{
-    const struct peer *peer = peer_at(route);
-    return mark_at(peer, 0, peer->transfers_begun);
-}
-
-static void ask_up_to(struct peer *peer, uint64_t bytes)
-{
-    struct gsh_message message = {.op = GSH_OP_CONFIRM, .wants_reply = true};
-    if (peer->window.asked < bytes)
-        queue_plain(peer, &message, NULL, false, NULL);
-}
-
-static struct gsh_mark confirm(struct peer *peer)
+static struct gsh_mark confirm(struct gsh_peer *peer)
 {
     if (peer->since_confirm > 0)
         peer->confirms_lone_requests = peer->since_confirm == 1;
     peer->since_confirm = 0;
-    ask_up_to(peer, peer->owed);
-    return mark_at(peer, peer->owed, peer->transfers_begun);
+    gsh_window_ask(&peer->queue.window, peer->owed.bytes);
+    peer->queue.wanted = gsh_max(peer->queue.wanted, peer->owed.operations);
+    keep_advancing(peer);
+    return mark_at(peer, peer->owed.bytes, peer->owed.operations, false);
 }
 
 struct gsh_mark gsh_origin_confirm(gsh_route route)
 {
-    struct peer *peer = find_peer(gsh_route_connection(route), gsh_route_pe(route));
+    struct gsh_peer *peer = find_peer(gsh_route_connection(route), gsh_route_pe(route));
     return peer ? confirm(peer) : (struct gsh_mark){.pe = gsh_route_pe(route)};
 }
 
-void gsh_origin_confirm_all(unsigned connection, struct gsh_mark *marks)
+int gsh_origin_confirm_all(unsigned connection, bool only_overtakable, struct gsh_mark *marks)
 {
-    for (struct peer *peer = LIST_FIRST(&connections[connection].busy); peer;
+    int count = 0;
+    for (struct gsh_peer *peer = LIST_FIRST(&connections[connection].busy); peer;
          peer = LIST_NEXT(peer, in_busy)) {
+        if (only_overtakable && !peer->is_overtakable)
+            continue;
         struct gsh_mark mark = confirm(peer);
         if (marks)
-            *marks++ = mark;
+            marks[count] = mark;
+        count++;
     }
-}
-
-struct gsh_mark gsh_origin_confirm_fenced(gsh_route route)
-{
-    struct peer *peer = peer_at(route);
-    catch_up_with_fences(peer);
-    ask_up_to(peer, peer->fenced);
-    return mark_at(peer, peer->fenced, 0);
+    return count;
 }
 
 bool gsh_origin_reached(struct gsh_mark mark)
 {
-    const struct peer *peer = find_peer(mark.connection, mark.pe);
+    const struct gsh_peer *peer = find_peer(mark.connection, mark.pe);
     return !peer ||
-           (peer->window.completed >= mark.bytes && peer->transfers_done >= mark.transfers);
+           (peer->queue.window.completed >= mark.bytes &&
+            (mark.is_local ? peer->queue.retired : peer->queue.confirmed) >= mark.operations);
 }
 
 bool gsh_origin_idle(gsh_route route)
 {
-    const struct peer *peer = find_peer(gsh_route_connection(route), gsh_route_pe(route));
+    const struct gsh_peer *peer = find_peer(gsh_route_connection(route), gsh_route_pe(route));
     return !peer || !peer->is_busy;
 }
 
@@ -321,9 +418,9 @@ void gsh_origin_note_fence(unsigned connection)
 
 void gsh_origin_receive(const struct gsh_packet_header *header, const char *data)
 {
-    struct peer *peer = find_peer(header->connection, (int)header->source);
+    struct gsh_peer *peer = find_peer(header->connection, (int)header->source);
     if (!peer)
         gsh_message_reject((int)header->source, "it answers no request");
-    gsh_window_receive(&peer->window, header, data);
+    gsh_window_receive(&peer->queue.window, header, data);
     update_busy(peer);
 }

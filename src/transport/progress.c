@@ -17,18 +17,30 @@
 #define SPIN_FOR (100 * GSH_MICROSECOND)
 #define NAP (200 * GSH_MICROSECOND)
 #define LONGEST_NAP GSH_MILLISECOND
+#define CALLERS_GAP (10 * GSH_MICROSECOND) /* between the polls of one that waits */
 #define LONGEST_POLL_GAP (500 * GSH_MICROSECOND)
 /* Kernels cannot wake the thread, so it stays awake this long after any sign of one. A kernel that
  * is silent for longer loses at most LONGEST_POLL_GAP, which is 0.5% of its silence. */
 #define KERNEL_SPIN (100 * GSH_MILLISECOND)
 #define SHORTEST_REST (50 * GSH_MICROSECOND) /* from that spinning, when others want the core */
 #define LONGEST_REST (50 * GSH_MILLISECOND)
-#define HOLD (100 * GSH_MICROSECOND) /* how long a burst keeps its messages back */
-#define CHEAPEST_SEND 300            /* nanoseconds */
+#define LONGEST_SLEEP (100 * GSH_MILLISECOND) /* since some networks raise no events */
+/* How long a burst keeps its messages back: at least, at most, and in a batch that was asked for.
+ */
+#define HOLD (100 * GSH_MICROSECOND)
+#define LONGEST_HOLD (5 * GSH_MILLISECOND)
+#define BATCH_HOLD (50 * GSH_MILLISECOND)
+#define CHEAPEST_SEND 300 /* nanoseconds */
 /* Some transports give up on a peer that never acknowledges, so idle workers get a turn too. */
 #define IDLE_WORKER_GAP GSH_SECOND
 #define LOCK_TURN (100 * GSH_MILLISECOND) /* between looks at the gate and the timeout */
-enum { LONE_OPERATIONS = 2 };             /* a put and its flag are not a burst yet */
+enum {
+    LONE_OPERATIONS = 2, /* a put and its flag are not a burst yet */
+    LONG_BURST = 16,
+    HOLDS_PER_SEND = 8, /* so that sending takes a small part of a burst's time */
+    MISSES_TO_POLL = 2,
+    NEEDLESS_WAKE_UPS = 64
+};
 
 static pthread_t thread;
 static atomic_bool stopping, asleep;
@@ -74,7 +86,7 @@ static void release(struct gsh_worker *worker, bool polled)
     bool unfinished = is_unfinished(worker), was_due = worker->due != 0;
     /* Sequentially consistent with going to sleep: the thread sees it, or we see it asleep. */
     if (unfinished ? polled || !was_due : was_due)
-        worker->due = unfinished ? gsh_wait_now() + HOLD : 0;
+        worker->due = unfinished ? gsh_wait_now() + 2 * HOLD : 0;
     pthread_mutex_unlock(&worker->lock);
     if (unfinished && worker != GSH_MAIN_WORKER)
         left_unfinished = worker;
@@ -112,7 +124,7 @@ static bool take_over(struct gsh_worker *worker)
     if (pthread_mutex_trylock(&worker->lock) != 0)
         return false;
     if (worker != GSH_MAIN_WORKER)
-        gsh_origin_confirm_all((unsigned)(worker - gsh_workers), NULL);
+        gsh_origin_confirm_all((unsigned)(worker - gsh_workers), false, NULL);
     bool busy = make_progress(worker);
     if (!is_unfinished(worker))
         worker->due = 0;
@@ -133,10 +145,9 @@ static bool take_over_private_workers(uint64_t now)
     return busy;
 }
 
-/* Called with the main worker's lock, which it releases. */
-static void sleep_until_needed(uint64_t idle_for)
+/* Asks the main worker's interfaces for events. False if one of them may have work now. */
+static bool arm(struct pollfd events[GSH_IFACES])
 {
-    struct pollfd events[GSH_IFACES];
     bool armed = true;
     for (int i = 0; i < GSH_IFACES; i++) {
         struct gsh_iface *iface = &GSH_MAIN_WORKER->ifaces[i];
@@ -144,20 +155,79 @@ static void sleep_until_needed(uint64_t idle_for)
             (struct pollfd){iface->transport ? iface->transport->arm(iface) : -1, POLLIN, 0};
         armed &= !iface->transport || events[i].fd >= 0;
     }
+    return armed;
+}
+
+/* Returns whether an event came in time. `nanoseconds` is less than a second, or 0 for no limit. */
+static bool await_event(struct pollfd events[GSH_IFACES], uint64_t nanoseconds)
+{
+    struct timespec limit = {0, (long)nanoseconds};
+    if (ppoll(events, GSH_IFACES, nanoseconds ? &limit : NULL, NULL) <= 0)
+        return false;
+    if (events[GSH_IFACE_SHM].revents)
+        gsh_node_clear_doorbell();
+    return true;
+}
+
+/* Called with the main worker's lock, which it releases. */
+static void sleep_until_needed(uint64_t idle_for)
+{
+    static int misses; /* sleeps in a row after which there was work, but no event */
+    struct pollfd events[GSH_IFACES];
+    bool armed = arm(events);
     asleep = armed;
     /* Kernels raise no event, and neither does a peer's mailbox that gets room. */
     bool must_poll = kernels || is_unfinished(GSH_MAIN_WORKER);
     for (unsigned i = 0; i < gsh_workers_used; i++)
         must_poll |= gsh_workers[i].due != 0;
-    struct timespec gap = {0, (long)gsh_min(idle_for / 8, LONGEST_POLL_GAP)};
-    struct timespec long_gap = {IDLE_WORKER_GAP / GSH_SECOND, 0};
-    const struct timespec *limit = must_poll ? &gap : gsh_workers_used > 1 ? &long_gap : NULL;
+    uint64_t limit = must_poll || misses == MISSES_TO_POLL ? gsh_min(idle_for / 8, LONGEST_POLL_GAP)
+                     : gsh_network || gsh_workers_used > 1 ? LONGEST_SLEEP
+                                                           : 0;
     pthread_mutex_unlock(&GSH_MAIN_WORKER->lock);
+    bool woken = armed && await_event(events, limit);
+    asleep = false;
     if (!armed)
         gsh_wait_yield(gsh_wait_now());
-    else if (ppoll(events, GSH_IFACES, limit, NULL) > 0 && events[GSH_IFACE_SHM].revents)
-        gsh_node_clear_doorbell();
-    asleep = false;
+    else if (woken && events[GSH_IFACE_NETWORK].revents)
+        misses = 0;
+    else if (!woken && limit == LONGEST_SLEEP && take_over(GSH_MAIN_WORKER))
+        misses++;
+}
+
+/* With the main worker's lock. A reply shows that some PE has been waiting for this thread. */
+static bool take_over_from_caller(int *wake_ups)
+{
+    unsigned replies = gsh_target_replies();
+    bool busy = make_progress(GSH_MAIN_WORKER);
+    if (gsh_target_replies() != replies)
+        *wake_ups = NEEDLESS_WAKE_UPS;
+    return busy;
+}
+
+/* While a waiting caller polls. It needs the core, and each wake-up here costs it microseconds. But
+ * nothing tells when it leaves, and a request that comes then has to wait for the end of the nap.
+ * So once that has happened, naps end at each event, until many in a row have been the caller's. */
+static void nap(uint64_t nanoseconds, int *wake_ups)
+{
+    struct gsh_worker *worker = GSH_MAIN_WORKER;
+    struct pollfd events[GSH_IFACES];
+    if (*wake_ups == 0) {
+        gsh_wait_sleep(nanoseconds);
+        return;
+    }
+    pthread_mutex_lock(&worker->lock);
+    bool armed = arm(events);
+    pthread_mutex_unlock(&worker->lock);
+    if (armed && !await_event(events, nanoseconds))
+        return;
+    bool has_left = gsh_wait_now() - caller_polled > CALLERS_GAP;
+    if (!has_left)
+        gsh_wait_sleep(CALLERS_GAP);
+    --*wake_ups;
+    if (gsh_wait_now() - caller_polled > CALLERS_GAP && pthread_mutex_trylock(&worker->lock) == 0) {
+        take_over_from_caller(wake_ups);
+        pthread_mutex_unlock(&worker->lock);
+    }
 }
 
 /* Whether a kernel may be waiting for this thread, and a core seems to be free. */
@@ -186,20 +256,24 @@ static void *serve(void *unused)
 {
     (void)unused;
     struct gsh_worker *worker = GSH_MAIN_WORKER;
+    int wake_ups = 0;
+    bool has_napped = false;
     for (uint64_t last_busy = 0, on_duty = gsh_wait_now(); !stopping;) {
         uint64_t now = gsh_wait_now(), due = worker->due;
         bool busy = take_over_private_workers(now);
-        /* A waiting caller is polling, and needs the core. Each wake-up here costs it microseconds,
-         * so the naps grow. */
         if (now < atomic_load_explicit(&caller_polled, memory_order_relaxed) + NAP) {
             if (due && due <= now)
                 take_over(worker);
-            gsh_wait_sleep(gsh_min(NAP + (now - on_duty) / 8, LONGEST_NAP));
+            /* What raises no event must not wait out a long nap after a short wait. */
+            nap(kernels || due ? gsh_min(NAP + (now - on_duty) / 8, LONGEST_NAP) : LONGEST_NAP,
+                &wake_ups);
+            has_napped = true;
             continue;
         }
         on_duty = now;
         pthread_mutex_lock(&worker->lock);
-        busy |= make_progress(worker);
+        busy |= has_napped ? take_over_from_caller(&wake_ups) : make_progress(worker);
+        has_napped = false;
         if (due && !is_unfinished(worker))
             worker->due = 0;
         now = gsh_wait_now();
@@ -219,9 +293,9 @@ static void *serve(void *unused)
     return NULL;
 }
 
-void gsh_progress_open(const char *call)
+void gsh_progress_open(const char *call, gsh_gpu_attacher *attach_gpu)
 {
-    gsh_dispatch_open(call);
+    gsh_dispatch_open(call, attach_gpu);
     stopping = false;
     thread = gsh_thread_start("gshmem-progress", serve, NULL);
     gsh_wait_set_progress(gsh_network ? progress_while_waiting : NULL);
@@ -284,34 +358,43 @@ void gsh_progress_lock(struct gsh_worker *worker)
 }
 
 /* Message aggregation, in the manner of Nagle's algorithm. A lone operation leaves at once. In a
- * burst, where each follows the last sooner than a packet can be sent, they are held for up to HOLD
- * and share packets. Its thread then also polls, which keeps the progress thread off its core.
- * Returns whether it polled. */
+ * burst, where each follows the last sooner than a packet can be sent, they are held and share
+ * packets: the more peers there are, the longer. The burst's thread also polls meanwhile, which
+ * keeps the progress thread off its core. Returns whether it polled. */
 static bool send_unless_in_burst(struct gsh_worker *worker)
 {
     uint64_t now = gsh_wait_now();
     bool follows = now - worker->last_operation < gsh_max(worker->send_cost, CHEAPEST_SEND);
-    worker->burst_length =
-        follows ? (unsigned)gsh_min(worker->burst_length + 1, LONE_OPERATIONS + 1) : 1;
+    /* One gap, as when the thread has lost its core, does not end a long burst. */
+    worker->burst_length = follows ? (unsigned)gsh_min(worker->burst_length + 1, LONG_BURST)
+                           : worker->burst_length == LONG_BURST ? LONE_OPERATIONS + 1
+                                                                : 1;
     worker->last_operation = now;
-    bool in_burst = worker->burst_length > LONE_OPERATIONS;
-    if (in_burst && worker == GSH_MAIN_WORKER)
-        atomic_store_explicit(&caller_polled, now, memory_order_relaxed);
-    if (in_burst && now - worker->last_send < HOLD)
-        return false;
-    if (in_burst)
-        make_progress(worker);
-    else
+    if (worker->burst_length <= LONE_OPERATIONS && worker->batching_contexts == 0) {
         gsh_links_push(worker);
-    worker->last_operation = worker->last_send = gsh_wait_now();
-    if (!in_burst)
+        worker->last_operation = worker->last_poll = worker->last_send = gsh_wait_now();
         worker->send_cost = gsh_min(worker->last_send - now, HOLD / 10);
-    return in_burst;
+        return false;
+    }
+    if (worker == GSH_MAIN_WORKER)
+        atomic_store_explicit(&caller_polled, now, memory_order_relaxed);
+    if (now - worker->last_poll < HOLD)
+        return false;
+    if (now - worker->last_send >= (worker->batching_contexts > 0 ? BATCH_HOLD : worker->hold)) {
+        gsh_links_push(worker);
+        worker->last_send = gsh_wait_now();
+        worker->hold = gsh_min(HOLDS_PER_SEND * (worker->last_send - now), LONGEST_HOLD);
+    }
+    worker->holds_requests = true;
+    make_progress(worker);
+    worker->holds_requests = false;
+    worker->last_operation = worker->last_poll = gsh_wait_now();
+    return true;
 }
 
 void gsh_progress_unlock(struct gsh_worker *worker, enum gsh_urgency urgency)
 {
-    if (urgency == GSH_MORE_FOLLOWS) {
+    if (urgency == GSH_MORE_FOLLOWS || urgency == GSH_OVERLAPPED) {
         pthread_mutex_unlock(&worker->lock);
     } else if (urgency == GSH_URGENT) {
         gsh_links_push(worker);

@@ -4,10 +4,11 @@
 #ifndef GSH_TRANSPORT_PROGRESS_H
 #define GSH_TRANSPORT_PROGRESS_H
 
+#include "transport/network.h"
 #include "transport/worker.h"
 
 /* Both are collective over the job. Closing follows a quiet on all contexts and a barrier. */
-void gsh_progress_open(const char *call);
+void gsh_progress_open(const char *call, gsh_gpu_attacher *attach_gpu);
 /* With `seal`, other threads may still be in the library. They never get a worker again. */
 void gsh_progress_close(const char *call, bool seal);
 

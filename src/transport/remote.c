@@ -4,14 +4,9 @@
 
 #include "base/wait.h"
 #include "heap/control.h"
-#include "heap/node.h"
 #include "transport/exit.h"
-#include "transport/keys.h"
 #include "transport/origin.h"
 #include "transport/progress.h"
-
-/* From here on, the network's own put and get beat two copies. */
-#define BULK_BYTES (128 * GSH_KIB)
 
 static struct gsh_worker *lock(gsh_route route)
 {
@@ -34,7 +29,7 @@ static void pause_for(const char *call, struct gsh_wait *wait, gsh_route route)
 
 static void await(const char *call, struct gsh_mark mark)
 {
-    struct gsh_wait wait = {.path = mark.transfers && !mark.bytes ? GSH_PATH_BULK : GSH_PATH_NONE};
+    struct gsh_wait wait = {.path = mark.operations && !mark.bytes ? GSH_PATH_BULK : GSH_PATH_NONE};
     while (!gsh_origin_reached(mark))
         pause_for(call, &wait, gsh_route_to(mark.pe, mark.connection));
 }
@@ -45,56 +40,59 @@ static void await_room(const char *call, gsh_route route)
         pause_for(call, &wait, route);
 }
 
-static struct gsh_mark request(const char *call, gsh_route route, struct gsh_message message,
-                               void *result)
+/* The marks from here on tell when the local buffer is free or filled. */
+static const struct gsh_mark at_once;
+
+static struct gsh_mark begin_rma(const char *call, const struct gsh_rma *rma, gsh_route route,
+                                 unsigned manner)
 {
     await_room(call, route);
-    return gsh_origin_request(route, message, NULL, false, result);
+    struct gsh_mark mark = gsh_origin_rma(route, rma, manner);
+    bool is_copied =
+        rma->action.op == GSHMEMI_OP_PUT && !rma->local_on_gpu && rma->bytes <= GSH_COPIED_BYTES;
+    return is_copied || !rma->local ? at_once : mark;
 }
 
-/* May return NULL. */
-static const struct gsh_region *rkey_at(const char *call, struct gsh_place place, gsh_route route)
+static struct gsh_mark begin_move(const char *call, bool put, struct gsh_place place, char *local,
+                                  size_t bytes, gsh_route route, unsigned manner)
 {
-    struct gsh_worker *worker = gsh_worker_of(gsh_route_connection(route));
-    struct gsh_endpoint *endpoint = gsh_worker_endpoint(worker, gsh_route_pe(route));
-    const struct gsh_region *known = gsh_regions_find(endpoint->rkeys, place);
-    /* Versions of UCX understand each other's messages, but not each other's rkeys. */
-    if (known || endpoint->other_version[0])
-        return known;
-    struct gsh_key key;
-    await(call, request(call, route, gsh_message_at(GSH_OP_KEY, place, sizeof key), &key));
-    return gsh_keys_unpack(endpoint, place, &key);
+    enum gshmemi_op op = put ? GSHMEMI_OP_PUT : GSHMEMI_OP_GET;
+    struct gsh_rma whole = {.action.op = op, .place = place, .local = local, .bytes = bytes};
+    if (bytes > 0 && gsh_origin_prefers_rma(route, &whole, manner))
+        return begin_rma(call, &whole, route, manner);
+    struct gsh_mark mark = at_once;
+    for (size_t step; bytes > 0; bytes -= step, local += step, place.offset += step) {
+        step = gsh_min(bytes, GSHMEMI_PIECE_BYTES);
+        struct gsh_message piece = gsh_message_at(op, place, step);
+        piece.unordered = !(manner & GSH_NOTIFIES);
+        await_room(call, route);
+        if (put)
+            gsh_origin_request(route, piece, local, manner, NULL);
+        else
+            mark = gsh_origin_request(route, piece, NULL, manner, local);
+    }
+    return mark;
 }
 
-/* Moves the start of a range by RMA. Returns its length, or 0 if messages must do. */
-static size_t move_bulk(const char *call, struct gsh_transfer transfer, struct gsh_place place,
-                        gsh_route route, enum gsh_urgency urgency)
+static struct gsh_mark begin_word(const char *call, struct gsh_place place,
+                                  struct gsh_word_op action, void *result, gsh_route route,
+                                  unsigned manner)
 {
-    transfer.remote_on_gpu = place.segment == GSH_SEGMENT_GPU;
-    if (transfer.bytes < BULK_BYTES || gsh_control_of(gsh_route_pe(route), 0) ||
-        place.segment == GSH_SEGMENT_CONTROL || (transfer.remote_on_gpu && !gsh_settings.gpudirect))
-        return 0;
-    const struct gsh_region *region = rkey_at(call, place, route);
-    if (!region || !region->handle)
-        return 0;
-    transfer.rkey = region->handle;
-    transfer.remote = region->key.address + place.offset - region->key.start;
-    transfer.bytes = gsh_min(transfer.bytes, region->key.end - place.offset);
-
-    /* RMA is not ordered with messages, so it starts after those that it must not overtake. */
-    await(call, urgency == GSH_NONBLOCKING ? gsh_origin_confirm_fenced(route)
-                                           : gsh_origin_confirm(route));
     await_room(call, route);
-    struct gsh_mark mark = gsh_origin_transfer(route, &transfer);
-    if (urgency != GSH_NONBLOCKING)
-        await(call, mark);
-    return transfer.bytes;
+    struct gsh_mark mark = gsh_origin_word(route, place, action, result, manner, false);
+    return result ? mark : at_once;
+}
+
+static unsigned manner_of(enum gsh_urgency urgency)
+{
+    return urgency == GSH_NONBLOCKING ? GSH_LENDS : 0;
 }
 
 static void finish(const char *call, struct gsh_worker *worker, struct gsh_mark mark,
-                   bool has_result, enum gsh_urgency urgency)
+                   enum gsh_urgency urgency)
 {
-    bool waits = has_result && (urgency == GSH_BLOCKING || urgency == GSH_URGENT);
+    bool waits =
+        (mark.bytes || mark.operations) && urgency != GSH_NONBLOCKING && urgency != GSH_OVERLAPPED;
     if (waits)
         await(call, mark);
     gsh_progress_unlock(worker, waits ? GSH_URGENT : urgency);
@@ -105,24 +103,9 @@ static void move(const char *call, bool put, struct gsh_place place, char *local
 {
     if (put && gsh_exit_drops_puts)
         return;
-    struct gsh_mark mark = {0};
     struct gsh_worker *worker = lock(route);
-    for (size_t step; bytes > 0; bytes -= step, local += step, place.offset += step) {
-        struct gsh_transfer whole = {.put = put, .local = local, .bytes = bytes};
-        step = move_bulk(call, whole, place, route, urgency);
-        if (step > 0)
-            continue;
-        step = gsh_min(bytes, GSHMEMI_PIECE_BYTES);
-        struct gsh_message piece =
-            gsh_message_at(put ? GSHMEMI_OP_PUT : GSHMEMI_OP_GET, place, step);
-        piece.unordered = true;
-        await_room(call, route);
-        if (put)
-            gsh_origin_request(route, piece, local, urgency == GSH_NONBLOCKING, NULL);
-        else
-            mark = gsh_origin_request(route, piece, NULL, false, local);
-    }
-    finish(call, worker, mark, mark.bytes > 0, urgency);
+    struct gsh_mark mark = begin_move(call, put, place, local, bytes, route, manner_of(urgency));
+    finish(call, worker, !put && urgency == GSH_MORE_FOLLOWS ? at_once : mark, urgency);
 }
 
 void gsh_remote_put(const char *call, struct gsh_place dest, const void *source, size_t bytes,
@@ -137,18 +120,14 @@ void gsh_remote_get(const char *call, void *dest, struct gsh_place source, size_
     move(call, false, source, dest, bytes, route, urgency);
 }
 
-size_t gsh_remote_move_gpu_buffer(const char *call, bool put, struct gsh_place place, char *local,
-                                  size_t bytes, gsh_route route)
+void gsh_remote_move_gpu_buffer(const char *call, bool put, struct gsh_place place, char *local,
+                                size_t bytes, gsh_route route, enum gsh_urgency urgency)
 {
-    size_t done = 0, step = 1;
+    if (put && gsh_exit_drops_puts)
+        return;
+    struct gsh_rma rma = {{.op = put ? GSHMEMI_OP_PUT : GSHMEMI_OP_GET}, place, local, bytes, true};
     struct gsh_worker *worker = lock(route);
-    for (; step > 0; done += step, place.offset += step) {
-        struct gsh_transfer rest = {
-            .put = put, .local_on_gpu = true, .local = local + done, .bytes = bytes - done};
-        step = move_bulk(call, rest, place, route, GSH_BLOCKING);
-    }
-    gsh_progress_unlock(worker, GSH_URGENT);
-    return done;
+    finish(call, worker, begin_rma(call, &rma, route, manner_of(urgency)), urgency);
 }
 
 static void move_each_row(const char *call, bool put, struct gsh_place place, struct gsh_rows rows,
@@ -190,7 +169,7 @@ void gsh_remote_rows(const char *call, bool put, struct gsh_place place, struct 
         mark = gsh_origin_request_rows(route, put, place, &piece);
         place.offset += most * (size_t)(put ? rows.dest_pitch : rows.source_pitch);
     }
-    finish(call, worker, mark, !put, GSH_BLOCKING);
+    finish(call, worker, put ? at_once : mark, GSH_BLOCKING);
 }
 
 void gsh_remote_word(const char *call, struct gsh_place place, struct gsh_word_op action,
@@ -199,24 +178,38 @@ void gsh_remote_word(const char *call, struct gsh_place place, struct gsh_word_o
     if (!result && gsh_exit_drops_puts)
         return;
     struct gsh_worker *worker = lock(route);
-    struct gsh_mark mark = request(call, route, gsh_message_for(action, place), result);
-    finish(call, worker, mark, result != NULL, urgency);
+    unsigned manner = urgency == GSH_URGENT ? GSH_FOLLOWS_ALL : 0;
+    finish(call, worker, begin_word(call, place, action, result, route, manner), urgency);
+}
+
+static void put_then_update(const char *call, struct gsh_place dest, const void *source,
+                            size_t bytes, struct gsh_place flag, struct gsh_word_op action,
+                            gsh_route route, unsigned manner)
+{
+    struct gsh_worker *worker = lock(route);
+    struct gsh_mark mark = begin_move(call, true, dest, (char *)source, bytes, route, manner);
+    begin_word(call, flag, action, NULL, route, (manner & GSH_NOTIFIES) | GSH_FOLLOWS_ALL);
+    finish(call, worker, manner & GSH_LENDS ? at_once : mark, GSH_URGENT);
+}
+
+void gsh_remote_put_signal(const char *call, struct gsh_place dest, const void *source,
+                           size_t bytes, struct gsh_place flag, struct gsh_word_op action,
+                           gsh_route route, enum gsh_urgency urgency)
+{
+    if (!gsh_exit_drops_puts)
+        put_then_update(call, dest, source, bytes, flag, action, route, manner_of(urgency));
 }
 
 void gsh_remote_notify(struct gsh_place dest, const void *payload, size_t bytes,
                        struct gsh_place flag, struct gsh_word_op action, int pe)
 {
-    const char *call = "a collective or a send", *data = payload;
+    put_then_update("a collective or a send", dest, payload, bytes, flag, action, pe, GSH_NOTIFIES);
+}
+
+void gsh_remote_release(const char *call, int pe)
+{
     struct gsh_worker *worker = lock(pe);
-    for (size_t step; bytes > 0; bytes -= step, data += step, dest.offset += step) {
-        step = gsh_min(bytes, GSHMEMI_PIECE_BYTES);
-        await_room(call, pe);
-        gsh_origin_notify(pe, gsh_message_at(GSHMEMI_OP_PUT, dest, step), data);
-    }
-    await(call, gsh_origin_transfers(pe));
-    await_room(call, pe);
-    gsh_origin_notify(pe, gsh_message_for(action, flag), NULL);
-    gsh_progress_unlock(worker, GSH_URGENT);
+    finish(call, worker, gsh_origin_release(pe), GSH_URGENT);
 }
 
 void gsh_remote_send(void)
@@ -233,35 +226,45 @@ void gsh_remote_complete(const char *call, gsh_route route)
     gsh_progress_unlock(worker, GSH_URGENT);
 }
 
-void gsh_remote_flush(const char *call, unsigned connection)
+static void flush(const char *call, unsigned connection, bool only_mapped)
 {
-    if (gsh_origin_busy_routes(connection) == 0)
-        return;
     /* Marks, so that other threads' later operations cannot keep this one waiting. */
     struct gsh_worker *worker = lock(gsh_route_to(0, connection));
-    int count = gsh_origin_busy_routes(connection);
-    struct gsh_mark *marks = gsh_xmalloc((size_t)count * sizeof *marks);
-    gsh_origin_confirm_all(connection, marks);
+    struct gsh_mark *marks =
+        gsh_xmalloc((size_t)gsh_origin_busy_routes(connection) * sizeof *marks);
+    int count = gsh_origin_confirm_all(connection, only_mapped, marks);
+    gsh_origin_advance(worker);
     for (int i = 0; i < count; i++)
         await(call, marks[i]);
     gsh_progress_unlock(worker, GSH_URGENT);
     free(marks);
 }
 
-void gsh_remote_flush_node(const char *call)
+void gsh_remote_flush(const char *call, unsigned connection)
 {
-    for (int rank = 0; rank < gsh_node.size && gsh_origin_can_be_overtaken(GSH_DEFAULT_CONNECTION);
-         rank++)
-        gsh_remote_complete(call, gsh_node.pes[rank]);
+    if (gsh_origin_busy_routes(connection) > 0)
+        flush(call, connection, false);
 }
 
-/* Messages keep their order, so a fence among them is free. It must wait only where a later store
- * could overtake a message to this node, or anything an RMA transfer. */
+void gsh_remote_flush_mapped(const char *call, unsigned connection)
+{
+    if (gsh_origin_can_be_overtaken(connection))
+        flush(call, connection, true);
+}
+
+/* Each route keeps the order by itself, so a fence waits only where a later store could overtake.
+ */
 void gsh_remote_fence(const char *call, unsigned connection)
 {
     if (gsh_origin_busy_routes(connection) == 0)
         return;
     gsh_origin_note_fence(connection);
-    if (gsh_origin_can_be_overtaken(connection))
-        gsh_remote_flush(call, connection);
+    gsh_remote_flush_mapped(call, connection);
+}
+
+void gsh_remote_set_batching(unsigned connection, bool begins)
+{
+    struct gsh_worker *worker = lock(gsh_route_to(0, connection));
+    worker->batching_contexts += begins ? 1 : -1;
+    gsh_progress_unlock(worker, GSH_URGENT);
 }

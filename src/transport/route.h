@@ -17,7 +17,8 @@ enum gsh_urgency {
     GSH_NONBLOCKING, /* both hold after a quiet */
     GSH_URGENT,      /* as blocking, and it never waits to share a packet */
     /* It leaves with this thread's next operation. A source is free on return. */
-    GSH_MORE_FOLLOWS
+    GSH_MORE_FOLLOWS,
+    GSH_OVERLAPPED /* likewise, but RMA may use the source until gsh_remote_release */
 };
 
 /* Points to a word that is 0 until the program sends a message or a kernel posts a request. Kernels

@@ -25,6 +25,7 @@ struct client {
 
 static struct client **clients; /* by PE */
 static struct client *first_waiting, *last_waiting;
+static unsigned replies;
 static int exit_news[GSH_EXIT_STAGES], exit_status;
 
 void gsh_target_open(void)
@@ -34,14 +35,18 @@ void gsh_target_open(void)
     memset(exit_news, 0, sizeof exit_news);
 }
 
+static void free_client(struct client *client)
+{
+    gsh_link_close(&client->link);
+    free(client->address);
+    free(client);
+}
+
 void gsh_target_close(void)
 {
     for (int pe = 0; pe < gsh_symmetric.n_pes; pe++) {
-        for (struct client *client; (client = clients[pe]); free(client)) {
+        for (struct client *client; (client = clients[pe]); free_client(client))
             clients[pe] = client->next_of_pe;
-            gsh_link_close(&client->link);
-            free(client->address);
-        }
     }
     free((void *)clients);
 }
@@ -74,6 +79,7 @@ static void note_address(struct client *client, const char *piece, size_t bytes)
 /* Returns where the reply's bytes go. */
 static char *reply(struct client *client, size_t bytes)
 {
+    replies++;
     if (client->address) {
         client->link.endpoint =
             gsh_worker_connect(GSH_MAIN_WORKER, client->link.pe, client->address);
@@ -122,17 +128,54 @@ static void serve_rows(struct client *client, const struct gsh_message *request,
     GSH_FOR_PEER(gsh_rows_copy(&rows));
 }
 
+/* False while the memory is being registered. */
+static bool serve_key(struct client *client, const struct gsh_message *request)
+{
+    struct gsh_region region;
+    if (request->bytes != sizeof(struct gsh_key) || !gsh_network)
+        gsh_message_reject(client->link.pe, "its operation is unknown");
+    checked_address(client->link.pe, request, request->offset, 1);
+    if (gsh_keys_own((struct gsh_place){request->segment, request->offset}, &region))
+        reply_with(client, request, region.key);
+    else if (request->segment == GSH_SEGMENT_GPU)
+        gsh_message_reject(client->link.pe, "it names memory that this PE has freed");
+    return region.key;
+}
+
+/* False while the endpoint to that connection's worker is being closed. */
+static bool serve_goodbye(struct client *client, const struct gsh_message *request)
+{
+    struct client **place = &clients[client->link.pe];
+    while (*place && (*place)->link.connection != request->operand)
+        place = &(*place)->next_of_pe;
+    struct client *leaving = *place;
+    if (request->bytes != 0 || request->operand - 1 >= GSH_WORKERS - 1 || leaving == client ||
+        gsh_control_of(client->link.pe, 0) ||
+        (leaving && (leaving->in_inbox > 0 || leaving->link.kept.first)))
+        gsh_message_reject(client->link.pe, "it says goodbye out of turn");
+    if (leaving && (leaving->is_waiting || leaving->link.listed))
+        return false;
+    struct gsh_endpoint *endpoint = leaving ? leaving->link.endpoint : NULL;
+    if (endpoint && !endpoint->is_closing)
+        gsh_network->disconnect(endpoint);
+    if (endpoint && endpoint->sends > 0)
+        return false;
+    if (endpoint)
+        gsh_worker_drop_endpoint(GSH_MAIN_WORKER, endpoint);
+    if (leaving) {
+        *place = leaving->next_of_pe;
+        free_client(leaving);
+    }
+    reply_with(client, request, "");
+    return true;
+}
+
 static void serve_control(struct client *client, const struct gsh_message *request,
                           const char *payload)
 {
     int pe = client->link.pe;
     if (request->op == GSH_OP_REPLY_TO && !request->wants_reply) {
         note_address(client, payload, request->bytes);
-    } else if (request->op == GSH_OP_KEY && request->bytes == sizeof(struct gsh_key) &&
-               gsh_network) {
-        checked_address(pe, request, request->offset, 1);
-        reply_with(client, request,
-                   gsh_keys_own((struct gsh_place){request->segment, request->offset}));
     } else if (request->op == GSH_OP_CONFIRM && request->bytes == 0) {
         reply_with(client, request, "");
     } else if (request->op == GSH_OP_EXIT && request->bytes == 0 &&
@@ -145,7 +188,7 @@ static void serve_control(struct client *client, const struct gsh_message *reque
     }
 }
 
-/* False if the request has to wait: for the inbox, or for replies to leave. */
+/* False if the request has to wait: for the inbox, for UCX, or for replies to leave. */
 static bool serve_request(struct gsh_link *link, const struct gsh_message *request,
                           const char *payload)
 {
@@ -179,6 +222,10 @@ static bool serve_request(struct gsh_link *link, const struct gsh_message *reque
         reply_with(client, request, &old);
     } else if (request->op == GSH_OP_PUT_ROWS || request->op == GSH_OP_GET_ROWS) {
         serve_rows(client, request, payload);
+    } else if (request->op == GSH_OP_KEY) {
+        return serve_key(client, request);
+    } else if (request->op == GSH_OP_GOODBYE) {
+        return serve_goodbye(client, request);
     } else {
         serve_control(client, request, payload);
     }
@@ -232,6 +279,11 @@ bool gsh_target_serve(void)
         resume_first();
     gsh_inbox_wake();
     return served;
+}
+
+unsigned gsh_target_replies(void)
+{
+    return replies;
 }
 
 bool gsh_target_idle(void)

@@ -15,6 +15,7 @@ void gsh_target_receive(const struct gsh_packet_header *header, const char *data
 /* Goes on with requests that had to wait. Returns whether any could. */
 bool gsh_target_serve(void);
 bool gsh_target_idle(void);
+unsigned gsh_target_replies(void); /* so far; it wraps */
 
 /* True once a PE has asked this one to exit. */
 bool gsh_target_exit_requested(int *status);

@@ -52,8 +52,7 @@ void gsh_window_free(struct gsh_window *window)
 
 bool gsh_window_has_room(const struct gsh_window *window)
 {
-    return window->issued - window->completed < window_bytes &&
-           gsh_worker_has_room(window->link.worker);
+    return window->issued - window->completed < window_bytes;
 }
 
 static size_t bytes_in_flight(const struct gsh_window *window)
@@ -139,6 +138,13 @@ char *gsh_window_issue(struct gsh_window *window, struct gsh_message message,
     window->backlog_end = request;
     window->link.worker->buffered += size_of(&message, lent);
     return lent ? NULL : request->copy;
+}
+
+void gsh_window_ask(struct gsh_window *window, uint64_t bytes)
+{
+    if (window->asked < bytes)
+        gsh_window_issue(window, (struct gsh_message){.op = GSH_OP_CONFIRM, .wants_reply = true},
+                         &(struct gsh_rows){0}, NULL);
 }
 
 static bool take_reply(struct gsh_link *link, const struct gsh_message *reply, const char *payload)

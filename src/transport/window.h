@@ -38,6 +38,9 @@ bool gsh_window_has_room(const struct gsh_window *window);
 char *gsh_window_issue(struct gsh_window *window, struct gsh_message message,
                        const struct gsh_rows *result, const void *lent);
 
+/* Sees to it that a reply will confirm the requests up to that position. */
+void gsh_window_ask(struct gsh_window *window, uint64_t bytes);
+
 /* Takes a packet of replies. */
 void gsh_window_receive(struct gsh_window *window, const struct gsh_packet_header *header,
                         const char *data);

@@ -35,7 +35,8 @@ void gsh_workers_close(void)
             gsh_network->close_iface(&worker->ifaces[GSH_IFACE_NETWORK]);
         for (struct gsh_endpoint *endpoint; (endpoint = worker->endpoints); free(endpoint))
             worker->endpoints = endpoint->next;
-        free((void *)worker->to_pe);
+        for (int kind = 0; kind < GSH_IFACES; kind++)
+            free((void *)worker->to_pe[kind]);
         gsh_packets_free(worker->spares);
         gsh_packets_free(worker->handed);
     }
@@ -64,8 +65,9 @@ unsigned gsh_connections_take(bool with_own_worker)
         least_used(1, workers_allowed) == gsh_workers_used &&
         gsh_network_affordable_workers() < gsh_workers_used - private_ifaces) {
         workers_allowed = gsh_workers_used;
-        gsh_error_debug("descriptors run short, so private contexts get only %u workers",
-                        workers_allowed - 1);
+        gsh_error_debug(
+            "descriptors or lockable memory run short, so private contexts get only %u workers",
+            workers_allowed - 1);
     }
     with_own_worker = with_own_worker && workers_allowed > 1;
     unsigned best = with_own_worker ? least_used(1, workers_allowed)
@@ -78,9 +80,9 @@ unsigned gsh_connections_take(bool with_own_worker)
     return best;
 }
 
-void gsh_connections_give_back(unsigned connection)
+bool gsh_connections_give_back(unsigned connection)
 {
-    users[connection]--;
+    return --users[connection] == 0;
 }
 
 struct gsh_iface *gsh_worker_network(struct gsh_worker *worker)
@@ -94,29 +96,71 @@ struct gsh_iface *gsh_worker_network(struct gsh_worker *worker)
     return iface;
 }
 
-struct gsh_endpoint *gsh_worker_connect(struct gsh_worker *worker, int pe, const void *address)
+void gsh_worker_drop_endpoint(struct gsh_worker *worker, struct gsh_endpoint *endpoint)
 {
-    bool on_node = gsh_control_of(pe, 0);
-    struct gsh_iface *iface = on_node ? &worker->ifaces[GSH_IFACE_SHM] : gsh_worker_network(worker);
+    struct gsh_endpoint **place = &worker->endpoints;
+    while (*place != endpoint)
+        place = &(*place)->next;
+    *place = endpoint->next;
+    free(endpoint);
+}
+
+void gsh_worker_close_network(struct gsh_worker *worker)
+{
+    struct gsh_iface *iface = &worker->ifaces[GSH_IFACE_NETWORK];
+    gsh_network->close_iface(iface);
+    for (struct gsh_endpoint *each = worker->endpoints, *next; each; each = next) {
+        next = each->next;
+        if (each->iface == iface)
+            gsh_worker_drop_endpoint(worker, each);
+    }
+    free((void *)worker->to_pe[GSH_IFACE_NETWORK]);
+    worker->to_pe[GSH_IFACE_NETWORK] = NULL;
+    *iface = (struct gsh_iface){.worker = worker};
+    private_ifaces--;
+}
+
+static struct gsh_endpoint *connect_to(struct gsh_worker *worker, int kind, int pe,
+                                       const void *address)
+{
+    bool is_network = kind == GSH_IFACE_NETWORK;
+    struct gsh_iface *iface = is_network ? gsh_worker_network(worker) : &worker->ifaces[kind];
     struct gsh_endpoint *endpoint = gsh_xmalloc(sizeof *endpoint);
     *endpoint = (struct gsh_endpoint){.next = worker->endpoints, .iface = iface, .pe = pe};
-    if (!on_node)
+    if (is_network)
         gsh_network_connect(endpoint, address);
     return worker->endpoints = endpoint;
 }
 
+struct gsh_endpoint *gsh_worker_connect(struct gsh_worker *worker, int pe, const void *address)
+{
+    return connect_to(worker, GSH_IFACE_NETWORK, pe, address);
+}
+
+static struct gsh_endpoint *endpoint_to(struct gsh_worker *worker, int kind, int pe)
+{
+    if (!worker->to_pe[kind])
+        worker->to_pe[kind] =
+            gsh_xcalloc((size_t)gsh_symmetric.n_pes, sizeof(struct gsh_endpoint *));
+    if (!worker->to_pe[kind][pe])
+        worker->to_pe[kind][pe] = connect_to(worker, kind, pe, NULL);
+    return worker->to_pe[kind][pe];
+}
+
 struct gsh_endpoint *gsh_worker_endpoint(struct gsh_worker *worker, int pe)
 {
-    if (!worker->to_pe)
-        worker->to_pe = gsh_xcalloc((size_t)gsh_symmetric.n_pes, sizeof(struct gsh_endpoint *));
-    if (!worker->to_pe[pe])
-        worker->to_pe[pe] = gsh_worker_connect(worker, pe, NULL);
-    return worker->to_pe[pe];
+    return endpoint_to(worker, gsh_control_of(pe, 0) ? GSH_IFACE_SHM : GSH_IFACE_NETWORK, pe);
+}
+
+struct gsh_endpoint *gsh_worker_network_endpoint(struct gsh_worker *worker, int pe)
+{
+    return endpoint_to(worker, GSH_IFACE_NETWORK, pe);
 }
 
 bool gsh_worker_poll(struct gsh_worker *worker)
 {
     bool busy = false;
+    worker->polls++;
     for (struct gsh_iface *iface = worker->ifaces; iface < worker->ifaces + GSH_IFACES; iface++)
         busy |= iface->transport && iface->transport->progress(iface);
     return busy;

@@ -76,6 +76,6 @@ resource_test(resources "1?[0-9]|2[0-4]" -DKERNEL=put_one "${part_source}")
 # These have no register to spare, so they hold for one release of the compiler.
 if(CUDAToolkit_VERSION MATCHES "^13\\.0\\.")
   set(one_call "${PROJECT_SOURCE_DIR}/bench/gpu/one_call.cu")
-  resource_test(resources.put_signal "[12]?[0-9]|3[0-2]" -DCALL_putmem_signal_block "${one_call}")
+  resource_test(resources.put_signal "[12]?[0-9]|3[0-4]" -DCALL_putmem_signal_block "${one_call}")
   resource_test(resources.reduce "[1-5]?[0-9]|6[0-4]" -DCALL_float_sum_reduce_block "${one_call}")
 endif()

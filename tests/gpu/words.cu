@@ -76,7 +76,8 @@ TEST(a_kernel_stores_through_gshmem_ptr_where_the_peer_is_mapped)
     const Placement peer_is = placement_of(next);
     if (peer_is.local_rank % devices != own_device)
         CUDA(cudaDeviceCanAccessPeer(&reaches, own_device, peer_is.local_rank % devices));
-    bool mapped = next == me || (peer_is.is_here && reaches && !is_off("GSHMEM_P2P"));
+    bool is_linked = peer_is.is_here || getenv("GPUSIM_CLIQUE");
+    bool mapped = next == me || (is_linked && reaches && !is_off("GSHMEM_P2P"));
     Arena arena;
     int *words = arena.filled(3, -1), *on_host = arena.filled(1, 0, HOST_HEAP);
     run(1, 1, [=] __device__ {

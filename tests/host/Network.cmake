@@ -12,6 +12,12 @@ host_job(few_descriptors.later network_faults NODES 1+1+1 LAUNCHERS prterun
 host_job(no_registration network_faults NODES 1+1
   ARGS memory_that_cannot_be_registered_is_reached_by_messages)
 host_job(no_rkey network_faults NODES 1+1 ARGS memory_whose_key_is_refused_is_reached_by_messages)
+foreach(side IN ITEMS source dest)
+  host_job(refused_${side} network_faults NODES 1+1
+    ARGS a_${side}_that_cannot_be_registered_goes_by_messages)
+endforeach()
+host_job(no_events network_faults ARGS a_pe_outside_the_library_is_served_without_events
+  NODES 1+1 ENV NO_EVENTS=1)
 host_job(without_tcp network_faults ARGS large_transfers_arrive PATHS ucx UCX system conda
   ENV UCX_TLS=^tcp REJECT_OUTPUT "UCX")
 
@@ -30,8 +36,6 @@ set(no_descriptors "UCX failed because all 256 file descriptors are in use. rais
 network_fault(origin_descriptors the_origin_runs_out_of_descriptors "0: ${no_descriptors}")
 network_fault(target_descriptors the_target_runs_out_of_descriptors "1: ${no_descriptors}"
   UCX system conda)
-network_fault(source a_source_cannot_be_registered ".: UCX: ucp_put_nbx .*register.*ulimit -l")
-network_fault(dest a_dest_cannot_be_registered ".: UCX: ucp_get_nbx .*register.*ulimit -l")
 network_fault(wrong_device large_transfers_arrive ".: UCX: .* it has tcp/lo. Check UCX_NET_DEVICES"
   ENV UCX_NET_DEVICES=lo UCX system conda)
 network_fault(connecting connecting_blocks "0: UCX: waited 3 s .* for a connection to PE 1"

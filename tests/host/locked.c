@@ -33,7 +33,9 @@ TEST(only_what_is_in_use_is_committed)
 {
     char *block = shmem_malloc(MIBS(10));
     lock_all();
-    CHECK(smaps_sum("Rss:", "", block, 1) >= MIBS(10));
+    /* A range is unmapped for the moment in which it becomes a huge page. */
+    for (int tries = 0; smaps_sum("Rss:", "", block, 1) < MIBS(10); usleep(10000))
+        CHECK(++tries < 500);
     CHECK(sum_over_gshmem_files("Rss:") <= n_pes * MIBS(10 + 8));
     if (getenv("SHMEM_SYMMETRIC_SIZE"))
         CHECK(sum_over_gshmem_files("Size:") <= n_pes * MIBS(16 + 38));

@@ -2,6 +2,7 @@
  * Each test is a job of its own, with one PE on each node. */
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <sys/eventfd.h>
 #include <sys/resource.h>
 
 static void start_with_limit(void);
@@ -148,14 +149,16 @@ TEST(memory_whose_key_is_refused_is_reached_by_messages)
     CHECK(failures > 0);
 }
 
-TEST(a_source_cannot_be_registered)
+TEST(a_source_that_cannot_be_registered_goes_by_messages)
 {
     move_large_blocks("ucp_put_nbx");
+    CHECK(failures > 0);
 }
 
-TEST(a_dest_cannot_be_registered)
+TEST(a_dest_that_cannot_be_registered_goes_by_messages)
 {
     move_large_blocks("ucp_get_nbx");
+    CHECK(failures > 0);
 }
 
 /* As a connect to an address that drops all packets does, for minutes. */
@@ -180,4 +183,28 @@ TEST(connecting_blocks)
     }
     for (;;) /* outside the library, so that only PE 0 can time out */
         pause();
+}
+
+/* As on EFA: arming succeeds, but the descriptor never fires. */
+int ucp_worker_get_efd(void *worker, int *descriptor);
+int ucp_worker_get_efd(void *worker, int *descriptor)
+{
+    __typeof__(ucp_worker_get_efd) *real;
+    *(void **)&real = dlsym(dlopen("libucp.so.0", RTLD_NOW | RTLD_NOLOAD), __func__);
+    int status = real(worker, descriptor);
+    if (getenv("NO_EVENTS"))
+        *descriptor = eventfd(0, EFD_CLOEXEC);
+    return status;
+}
+
+TEST(a_pe_outside_the_library_is_served_without_events)
+{
+    enum { ROUNDS = 20 };
+    static long count;
+    for (long i = 0; me == 0 && i < ROUNDS; i++) {
+        usleep(5000); /* so that the other's progress thread sleeps */
+        CHECK_EQ(shmem_long_atomic_fetch_inc(&count, 1), i);
+    }
+    while (me == 1 && __atomic_load_n(&count, __ATOMIC_ACQUIRE) < ROUNDS)
+        usleep(1000);
 }

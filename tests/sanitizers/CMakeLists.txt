@@ -42,6 +42,7 @@ endfunction()
 
 sanitized_job(host_concurrency PES 3 PATHS mixed)
 sanitized_job(host_transfers NODES 1+1)
+sanitized_job(host_messages NODES 1+1 ENV GSHMEM_RMA=on)
 sanitized_job(host_collectives PES 3)
 sanitized_job(host_more_collectives NODES 2+1)
 sanitized_job(host_teams PES 3 PATHS mixed)

@@ -22,6 +22,9 @@ struct gsh_symmetric gsh_symmetric;
 struct gsh_node gsh_node;
 bool gsh_error_debugs;
 const struct gsh_transport *gsh_network;
+struct gsh_devices gsh_network_devices;
+bool gsh_network_is_one_sided;
+atomic_size_t gsh_network_gpu_end;
 const struct gsh_gpu *gsh_gpu;
 
 void gsh_error_fatal(const char *call, const char *format, ...)
@@ -103,8 +106,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     gsh_target_open();
     char *word = gsh_xmalloc(8), *block = gsh_xmalloc(24);
     struct gsh_place start = {GSH_SEGMENT_HOST, 0};
-    gsh_origin_request(0, gsh_message_at(GSHMEMI_OP_GET, start, 8), NULL, false, word);
-    gsh_origin_request(0, gsh_message_at(GSHMEMI_OP_GET, start, 24), NULL, false, block);
+    gsh_origin_request(0, gsh_message_at(GSHMEMI_OP_GET, start, 8), NULL, 0, word);
+    gsh_origin_request(0, gsh_message_at(GSHMEMI_OP_GET, start, 24), NULL, 0, block);
     if (setjmp(rejected) == 0)
         deliver_all(data, size);
     gsh_target_close();

@@ -52,7 +52,8 @@ enum gshmemi_note {
  *   head     the fields below
  *   address  symmetric, as the kernel's PE sees it
  *   operand  or a piece's length
- *   compare  or, if not 0, a host buffer in place of the payload */
+ *   compare  or, if not 0, a buffer in place of the payload. One in the GPU heap makes the entry
+ *            *direct*: a card moves the data, of any length, and both sides are below direct_end */
 enum {
     GSHMEMI_HEAD_PE = 0,           /* 32 bits */
     GSHMEMI_HEAD_CALL = 32,        /* 16 bits: see calls.h */
@@ -119,13 +120,25 @@ struct gshmemi_pinned {
     struct gshmemi_payload fifo_payloads[GSHMEMI_FIFOS * GSHMEMI_FIFO_SLOTS];
 };
 
+enum { GSHMEMI_LANDING_BUFFERS = 32, GSHMEMI_LANDING_BYTES = 256 << 10 };
+
+/* Where a reduction's terms from other nodes arrive. A buffer belongs to whoever has its lock. */
+struct gshmemi_landing {
+    uint32_t locks[GSHMEMI_LANDING_BUFFERS];
+    char buffers[GSHMEMI_LANDING_BUFFERS][GSHMEMI_LANDING_BYTES];
+};
+
 /* The first bytes of every GPU heap. Words that different threads hammer lie 128 bytes apart. */
 struct gshmemi_resident {
     uint32_t fifo_tickets[GSHMEMI_FIFOS];
     uint32_t fifo_retired[GSHMEMI_FIFOS]; /* last seen in pinned memory, which is slow to read */
     uint32_t fifos_used;
     uint32_t failing; /* a thread has taken the error record */
-    uint32_t reserved_for_fifos[14];
+    /* Under GPUDirect, cards reach every PE's heap below this offset. Otherwise it is 0. */
+    uint64_t direct_end;
+    uint64_t landing;      /* the offset of a gshmemi_landing, if direct_end is not 0 */
+    uint64_t network_sink; /* cards write here, and nobody reads */
+    uint32_t reserved_for_fifos[8];
 
     /* The next ticket to claim in the high half, and the round's end in the low half. */
     uint64_t inbox_round;

@@ -83,19 +83,30 @@ struct world_handle {
     }
 };
 
+/* Four registers, of which each level of calls keeps a copy. */
 struct set_handle {
-    /* The call, then the stride's logarithm, then the run, or 0 on one node. */
-    static constexpr unsigned stride_shift = 16, run_shift = 21;
-    unsigned packed;
-    int start, size;
-    long *psync;
+    static constexpr unsigned address_bits = 48, count_bits = 22;
+    uint64_t call_and_psync;
+    unsigned log_and_start; /* the stride's logarithm */
+    unsigned run_and_size;  /* the run is 0 on one node */
 
     GSHMEMI_INLINE group open() const
     {
-        unsigned all = opaque(packed), log_stride = all >> stride_shift & 31;
-        int run = (int)(all >> run_shift);
-        return {all & 0xffff,     start, 1 << log_stride, size,  (state().me - start) >> log_stride,
-                run ? run : size, false, false,           psync, nullptr};
+        uint64_t first = call_and_psync;
+        forget(first);
+        unsigned second = opaque(log_and_start), third = opaque(run_and_size);
+        int log_stride = (int)(second >> count_bits), run = (int)(third >> count_bits);
+        int start = (int)(second % (1u << count_bits)), size = (int)(third % (1u << count_bits));
+        return {(unsigned)(first >> address_bits),
+                start,
+                1 << log_stride,
+                size,
+                (state().me - start) >> log_stride,
+                run ? run : size,
+                false,
+                false,
+                (long *)(first % (1ull << address_bits)),
+                nullptr};
     }
 };
 
@@ -123,9 +134,10 @@ GSHMEMI_INLINE set_handle active_set(unsigned call, int start, int log_stride, i
             call, GSHMEMI_BAD_ACTIVE_SET, start);
     require_buffer(call, GSHMEMI_ARG_PSYNC, psync);
     unsigned run = p2p_only ? size : gshmemi_run_of_set(start, log_stride, size, state().node_run);
-    return {call | log_stride << set_handle::stride_shift |
-                (run == (unsigned)size ? 0 : run) << set_handle::run_shift,
-            start, size, psync};
+    return {(uint64_t)call << set_handle::address_bits |
+                (uintptr_t)psync % (1ull << set_handle::address_bits),
+            (unsigned)log_stride << set_handle::count_bits | (unsigned)start,
+            (run == (unsigned)size ? 0 : run) << set_handle::count_bits | (unsigned)size};
 }
 
 /* The job's number for a PE of the context's team. */

@@ -97,13 +97,43 @@ GSHMEMI_INLINE void end_get_piece(unsigned slot)
         release_answer(slot);
 }
 
+/* Whether a card can move a range between this GPU's heap and an unmapped PE's. A piece or less is
+ * copied instead, which frees its source at once. */
+GSHMEMI_INLINE bool is_direct(const void *remote, const void *local, size_t bytes)
+{
+    if (p2p_only || bytes <= GSHMEMI_PIECE_BYTES)
+        return false;
+    uint64_t higher = max((uintptr_t)remote - (uintptr_t)state().heap,
+                          (uintptr_t)local - (uintptr_t)state().heap);
+    return higher < state().heap_bytes &&
+           higher + bytes <= load_relaxed(&resident()->direct_end, 8);
+}
+
+/* By one thread, for such a range. The local side is the card's until a drain. */
+GSHMEMI_INLINE void post_direct(unsigned call, gshmemi_op op, const void *remote, const void *local,
+                                size_t bytes, int pe)
+{
+    unsigned slot = take_slot();
+    /* Release: the card reads what this thread has seen, and writes after it. */
+    fence_system();
+    post(slot, head_of(call, op, 0, false, pe, unordered), remote, bytes,
+         (uintptr_t)local << 1 >> 1);
+}
+
 /* Waits until all that this block has posted is complete. */
 GSHMEMI_INLINE void drain_own_fifo()
 {
     drain_fifo(own_fifo());
 }
 
-/* Likewise for the whole GPU. If that has posted nothing, it is one load of GPU memory. */
+/* The same after direct entries. Acquire: a card has written what this block reads next. */
+GSHMEMI_INLINE void await_direct()
+{
+    drain_own_fifo();
+    fence_system();
+}
+
+/* Drains all of the GPU's FIFOs. If that has posted nothing, it is one load of GPU memory. */
 GSHMEMI_INLINE void drain_fifos()
 {
     require_initialized();

@@ -15,12 +15,14 @@ static int relay_at(const struct relay *relay, int distance)
                          : gsh_member_at(group, (relay->root_node + distance) % group->nodes, 0);
 }
 
-static void pass_on(const struct relay *relay, int distance, size_t offset, size_t bytes)
+/* `number` counts the fragments from 1. */
+static void pass_on(const struct relay *relay, int distance, size_t offset, size_t bytes,
+                    uint64_t number)
 {
     const struct gsh_call *call = relay->call;
     int member = relay_at(relay, distance);
-    gsh_member_put(call->group, call->dest + offset, relay->data + offset, bytes, member);
-    gsh_notify(call->group, member, GSH_BLOCKS_ARRIVED);
+    gsh_member_send(call->group, call->dest + offset, relay->data + offset, bytes, member);
+    gsh_notify(call->group, member, GSH_BLOCKS_ARRIVED, number);
 }
 
 static void down_tree(const struct relay *relay)
@@ -31,8 +33,10 @@ static void down_tree(const struct relay *relay)
         step *= 2;
     if (relay->distance > 0)
         gsh_await_count(group, GSH_BLOCKS_ARRIVED, 1, relay_at(relay, relay->distance - step / 2));
-    for (; relay->distance + step < group->nodes; step *= 2)
-        pass_on(relay, relay->distance + step, 0, relay->call->bytes);
+    for (int child = step; relay->distance + child < group->nodes; child *= 2)
+        pass_on(relay, relay->distance + child, 0, relay->call->bytes, 1);
+    for (int child = step; relay->distance + child < group->nodes; child *= 2)
+        gsh_member_release(group, relay_at(relay, relay->distance + child));
 }
 
 static void down_chain(const struct relay *relay)
@@ -44,8 +48,11 @@ static void down_chain(const struct relay *relay)
             gsh_await_count(group, GSH_BLOCKS_ARRIVED, offset / fragment + 1,
                             relay_at(relay, relay->distance - 1));
         if (relay->distance + 1 < group->nodes)
-            pass_on(relay, relay->distance + 1, offset, gsh_min(fragment, bytes - offset));
+            pass_on(relay, relay->distance + 1, offset, gsh_min(fragment, bytes - offset),
+                    offset / fragment + 1);
     }
+    if (relay->distance + 1 < group->nodes)
+        gsh_member_release(group, relay_at(relay, relay->distance + 1));
 }
 
 static void broadcast(const struct gsh_call *call, void (*across_nodes)(const struct relay *))

@@ -42,6 +42,7 @@ static struct plan *plans; /* by index */
 static struct gshmemi_choice set_choices[2][GSHMEMI_PATTERN_ROOM];
 static int node_run;
 static bool nodes_are_mapped;
+static bool job_is_mapped; /* then it counts as one node, even if NVLink joins several */
 
 static struct gsh_stream_order *orders;
 static pthread_mutex_t psync_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -96,21 +97,30 @@ static int shortened(int run, const struct gsh_group *group)
     return divisor;
 }
 
+static int aligned_run(const struct gsh_group *group)
+{
+    return job_is_mapped ? group->size : gsh_topology_aligned_run(group);
+}
+
 static int run_of_team(const struct gsh_group *group)
 {
-    unsigned aligned = (unsigned)gsh_topology_aligned_run(group);
-    return shortened((int)gshmemi_gcd(aligned, (unsigned)group->size), group);
+    return shortened((int)gshmemi_gcd((unsigned)aligned_run(group), (unsigned)group->size), group);
 }
 
 void gsh_gpu_teams_open(const char *call, struct gshmemi_state *state)
 {
-    bool mapped = true;
-    for (int rank = 0; rank < gsh_node.size; rank++)
-        mapped &= gsh_gpu_segment_reach(gsh_node.pes[rank]) != GSH_GPU_UNREACHABLE;
-    struct gsh_minmax answer = gsh_minmax_of(mapped);
-    gsh_world_minmax(call, &answer, 1);
-    state->nodes_are_mapped = nodes_are_mapped = answer.least;
-    state->node_run = node_run = shortened(gsh_topology_aligned_run(gsh_world()), gsh_world());
+    enum { NODE, JOB, QUESTIONS };
+    bool node = true, job = true;
+    for (int pe = 0; pe < gsh_symmetric.n_pes; pe++) {
+        bool is_mapped = gsh_gpu_segment_reach(pe) != GSH_GPU_UNREACHABLE;
+        node &= is_mapped || !gsh_control_of(pe, 0);
+        job &= is_mapped;
+    }
+    struct gsh_minmax answers[QUESTIONS] = {gsh_minmax_of(node), gsh_minmax_of(job)};
+    gsh_world_minmax(call, answers, QUESTIONS);
+    state->nodes_are_mapped = nodes_are_mapped = answers[NODE].least;
+    job_is_mapped = answers[JOB].least;
+    state->node_run = node_run = shortened(aligned_run(gsh_world()), gsh_world());
     state->world_run = run_of_team(gsh_world());
 
     on_gpu = (struct memory *)state->teams;

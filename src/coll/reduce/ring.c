@@ -47,7 +47,7 @@ static void free_fragment(struct ring *ring)
 {
     /* The sender reuses no buffer after the last two fragments, so it needs no notice of those. */
     if (ring->taken++ + GSH_FRAGMENTS < ring->total)
-        gsh_notify(ring->call->group, ring->previous, GSH_FRAGMENTS_TAKEN);
+        gsh_notify(ring->call->group, ring->previous, GSH_FRAGMENTS_TAKEN, ring->taken);
 }
 
 static void send_fragment(struct ring *ring, const char *fragment, size_t bytes)
@@ -55,14 +55,21 @@ static void send_fragment(struct ring *ring, const char *fragment, size_t bytes)
     const struct gsh_group *group = ring->call->group;
     if (ring->sent >= GSH_FRAGMENTS)
         gsh_await_count(group, GSH_FRAGMENTS_TAKEN, ring->sent + 1 - GSH_FRAGMENTS, ring->next);
-    gsh_notify_with(group, ring->next, GSH_FRAGMENTS_ARRIVED,
-                    group->own->fragments[ring->sent++ % GSH_FRAGMENTS], fragment, bytes);
+    gsh_notify_with(group, ring->next, GSH_FRAGMENTS_ARRIVED, ring->sent + 1,
+                    group->own->fragments[ring->sent % GSH_FRAGMENTS], fragment, bytes);
+    ring->sent++;
 }
 
 static void add_and_send(struct ring *ring, struct gsh_span fragment, bool starts_here)
 {
     const struct gsh_call *call = ring->call;
     size_t count = fragment.bytes / call->size, wide = gsh_wide_size(call);
+    /* A lone member's source is its node's partial result as it stands. */
+    if (starts_here && call->group->ranks == 1 && wide == call->size &&
+        !gsh_is_gpu_memory(call->source)) {
+        send_fragment(ring, call->source + fragment.offset, fragment.bytes);
+        return;
+    }
     const char *before = starts_here ? NULL : await_fragment(ring);
     for (size_t done = 0; done < count; done += ring->operands.chunk) {
         size_t part = gsh_min(ring->operands.chunk, count - done);

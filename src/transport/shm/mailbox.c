@@ -26,9 +26,10 @@ _Static_assert(GSH_CONTROL_MAILBOX + sizeof(struct mailbox) <= GSH_CONTROL_TEAMS
 
 static const struct gsh_transport_host *host;
 
-static void open_mailbox(const struct gsh_transport_host *library, int n_pes)
+static void open_mailbox(const struct gsh_transport_host *library,
+                         const struct gsh_network_options *options)
 {
-    (void)n_pes;
+    (void)options;
     host = library;
 }
 

@@ -125,6 +125,8 @@ struct reduction {
     static constexpr bool is_narrow = sizeof(typename arithmetic<T>::wide) != sizeof(T);
     /* Whether `add` is short enough to repeat in an unrolled loop. */
     static constexpr bool unrolls = sizeof(T) > 1;
+    /* Twice the totals, and a division: such a fold has registers for fewer loads. */
+    static constexpr bool is_heavy = is_narrow && Op::averages;
 
     static GSHMEMI_INLINE unsigned width() { return sizeof(T); }
     static GSHMEMI_INLINE bool averages() { return Op::averages; }

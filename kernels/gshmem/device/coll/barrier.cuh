@@ -103,23 +103,30 @@ GSHMEMI_INLINE void raise_flag(const sync_round &now, int partner)
 }
 
 template <bool FewestRegisters>
-GSHMEMI_INLINE void await_flag(const sync_round &now, int partner)
+GSHMEMI_INLINE void await_team_flag(const sync_round &now, int partner)
 {
     const group &level = now.level;
     long *flag = now.flag(partner);
     int pe = opaque(level.pe(level.before_me(now.distance_to(partner))));
-    auto sender = [=] { return pe; };
     waiter wait;
-    if (level.is_team) {
-        for (uint32_t before = (*waits_on(flag))++; load_acquire((uint32_t *)flag) == before;)
-            wait.pause_for<FewestRegisters>(level.call, sender);
-        return;
-    }
+    for (uint32_t before = (*waits_on(flag))++; load_acquire((uint32_t *)flag) == before;)
+        wait.pause_for<FewestRegisters>(level.call, [=] { return pe; });
+}
+
+/* The pSync may be host memory, so each look may be a call. The round is worked out for each. */
+template <bool FewestRegisters, class Round>
+GSHMEMI_INLINE void await_set_flag(Round round, int partner)
+{
+    auto call = [&] { return round().level.call; };
+    waiter wait;
     uint64_t seen;
-    while ((seen = peek_bits(level.call, flag, 8)) == 0)
-        wait.pause_for<FewestRegisters>(level.call, sender);
-    require(seen <= 2, level.call, GSHMEMI_BAD_PSYNC, (int64_t)seen);
-    fetch_bits(level.call, GSHMEMI_OP_ADD, flag, 8, ~0ull, 0, state().me);
+    while ((seen = peek_bits(call(), round().flag(partner), 8)) == 0)
+        wait.pause_for<FewestRegisters>(call(), [&] {
+            sync_round now = round();
+            return now.level.pe(now.level.before_me(now.distance_to(partner)));
+        });
+    require(seen <= 2, call(), GSHMEMI_BAD_PSYNC, (int64_t)seen);
+    fetch_bits(call(), GSHMEMI_OP_ADD, round().flag(partner), 8, ~0ull, 0, state().me);
 }
 
 /* Works the round out for each partner anew, so that it takes no registers during a wait. */
@@ -159,8 +166,12 @@ GSHMEMI_INLINE void take_rounds(Handle handle, int which, bool complete)
                 fence_system();
             raise_flag(now, partner);
         });
-        for_each_partner<Scope>(handle, number, [](const sync_round &now, int partner) {
-            await_flag<FewestRegisters>(now, partner);
+        for_each_partner<Scope>(handle, number, [&](const sync_round &now, int partner) {
+            if (now.level.is_team)
+                await_team_flag<FewestRegisters>(now, partner);
+            else
+                await_set_flag<FewestRegisters>(
+                    [&] { return round_of(handle.open(), opaque(number)); }, partner);
         });
         Scope::sync();
     }

@@ -7,6 +7,7 @@
  *   part, parts    which share of the work this scope has
  *   in_flight      how many 16-byte loads a thread has registers for
  *   are_mapped     whether the buffers are known to be in the heaps of mapped GPUs
+ *   is_grid        whether this is a kernel of the library's
  *   members        the group
  *   has_workspace  whether the team has one; `space` gives it, with this call's epoch
  *   choose         the algorithm that the host's table gives for the operands
@@ -27,7 +28,7 @@ struct kernel_callers {
     using scope = Scope;
     using movers = Scope;
     static constexpr int in_flight = 4;
-    static constexpr bool are_mapped = p2p_only;
+    static constexpr bool are_mapped = p2p_only, is_grid = false;
     Handle handle;
 
     static GSHMEMI_INLINE unsigned part() { return 0; }

@@ -34,10 +34,15 @@ GSHMEMI_INLINE void put_blocks(Callers callers, Arguments &call, blocks_to_put w
             which == own_block ? members.me : what.receiver(members, (int)(task % receivers));
         char *dest = collects ? what.dest + offset : what.dest_for(members.me);
         const char *source = what.source_for(member);
+        int pe = members.pe(member);
+        size_t bytes = piece_of(what.bytes - at);
+        /* A card takes a whole block at once. */
+        if (!Callers::are_mapped && heap_of(pe) == 0 && is_direct(dest, source, what.bytes))
+            bytes = at == 0 ? what.bytes : 0;
         /* An active set's root keeps its dest. */
-        if (member != members.me || (dest != source && (members.is_team || !what.from_root())))
-            forward<typename Movers::crew>(members.call, dest + at, source + at,
-                                           piece_of(what.bytes - at), members.pe(member));
+        if (bytes > 0 &&
+            (member != members.me || (dest != source && (members.is_team || !what.from_root()))))
+            forward<typename Movers::crew>(members.call, dest + at, source + at, bytes, pe);
     }
 }
 

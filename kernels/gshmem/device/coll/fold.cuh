@@ -32,11 +32,32 @@ GSHMEMI_INLINE bool is_mapped(const fold &work, unsigned width)
            is_aligned(work.range.source, width);
 }
 
+/* Where a card has put the terms of the members that are not mapped. */
+struct landed_terms {
+    const char *first;
+    unsigned pitch;
+
+    GSHMEMI_INLINE const char *at(int term) const { return first + (unsigned)term * pitch; }
+};
+
+GSHMEMI_INLINE const char *term_at(const fold &work, int term, const char *source)
+{
+    return mapped_view(source, work.level.pe(work.giver(term)));
+}
+
+GSHMEMI_INLINE const char *term_at(const fold &work, int term, const char *source,
+                                   const landed_terms &landed)
+{
+    uint64_t heap = heap_of(work.level.pe(work.giver(term)));
+    return heap ? view_in(heap, source) : landed.at(term) + (source - work.range.source);
+}
+
 /* Up to `InFlight` terms are loaded before one is used, so that they cost one round trip. The packs
  * are aligned in the source. Those at the ends are loaded whole, which is safe in the heap, and
- * stored in part; so an odd length or address has no slower tail. */
-template <class Movers, int InFlight, bool Scans = false, class Accumulator>
-GSHMEMI_INLINE void fold_mapped(const fold &work, Accumulator total)
+ * stored in part; so an odd length or address has no slower tail. With `landed` terms, members that
+ * are not mapped get no copy. */
+template <class Movers, int InFlight, bool Scans = false, class Accumulator, class... Landed>
+GSHMEMI_INLINE void fold_mapped(const fold &work, Accumulator total, const Landed &...landed)
 {
     const operands &range = work.range;
     const group &level = work.level;
@@ -57,7 +78,7 @@ GSHMEMI_INLINE void fold_mapped(const fold &work, Accumulator total)
 #pragma unroll
             for (int i = 0; i < InFlight; i++)
                 if (i == 0 || term + i < work.terms)
-                    queue[i] = *(const uint4 *)mapped_view(source, level.pe(work.giver(term + i)));
+                    queue[i] = *(const uint4 *)term_at(work, term + i, source, landed...);
 #pragma unroll unrolled
             for (int i = 0; i < InFlight; i++) {
                 if (Scans && range.pattern == GSHMEMI_EXCLUSIVE_SCAN)
@@ -76,7 +97,8 @@ GSHMEMI_INLINE void fold_mapped(const fold &work, Accumulator total)
         uint4 result = total.result();
 #pragma unroll 1
         for (int copy = Scans ? 0 : work.copies; copy-- > 0;)
-            store(level.after_me(copy), result);
+            if (sizeof...(landed) == 0 || heap_of(level.pe(level.after_me(copy))) != 0)
+                store(level.after_me(copy), result);
         unsigned stride = Movers::size() * pack_bytes;
         source += stride, dest += stride, left -= stride, skipped = 0;
         forget(source), forget(dest), forget(left);

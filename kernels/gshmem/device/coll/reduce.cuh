@@ -5,8 +5,15 @@
 #define GSHMEM_DEVICE_COLL_REDUCE_CUH
 
 #include <gshmem/device/coll/collectives.cuh>
+#include <gshmem/device/coll/landing.cuh>
 
 GSHMEMI_BEGIN
+
+template <class Callers, class Accumulator>
+__host__ __device__ constexpr int in_flight()
+{
+    return Callers::in_flight / (Accumulator::is_heavy && !Callers::is_grid ? 2 : 1);
+}
 
 /* A move of an allreduce's first pass across nodes. */
 template <class Callers, class Arguments, class Accumulator>
@@ -14,20 +21,27 @@ GSHMEMI_INLINE void fold_round(Callers callers, Arguments &call, const Accumulat
                                int number)
 {
     using Movers = typename Callers::movers;
-    int ahead = 0, next = 0;
-    auto describe = [&] {
+    int ahead = 0;
+    auto describe_with = [&](int &next) {
         return knomial_fold(callers.members(), call.open(), opaque(number), opaque(ahead),
                             zero.averages(), zero.narrows(), next);
+    };
+    auto describe = [&] {
+        int unused;
+        return describe_with(unused);
     };
 #pragma unroll 1
     do {
         fold work = describe();
         /* The later rounds need registers too. */
         if (is_mapped(work, zero.width()))
-            fold_mapped<Movers, Callers::in_flight / 2>(work, zero);
+            fold_mapped<Movers, in_flight<Callers, Accumulator>() / 2>(work, zero);
+        else if (suits_rdma(work, zero.width()))
+            fold_by_rdma<Callers>(describe, zero);
         else
             fold_through_host<Movers>(describe, zero);
-    } while ((ahead = next) > 0);
+        describe_with(ahead); /* anew, since keeping it would take a register */
+    } while (ahead > 0);
 }
 
 template <class Callers, class Arguments, class Accumulator>
@@ -59,12 +73,16 @@ GSHMEMI_INLINE void combine(Callers callers, Arguments &call, const Accumulator 
             work = describe();
             work.range = slice_of(work.range, done, work.range.bytes);
         }
-        if (!Callers::are_mapped && !is_mapped(work, zero.width()))
+        bool is_far = !Callers::are_mapped && !is_mapped(work, zero.width());
+        /* A second copy of that loop would cost every program's kernels too many registers. */
+        if (is_far && Callers::is_grid && suits_rdma(work, zero.width()))
+            fold_by_rdma<Callers>(describe, zero);
+        else if (is_far)
             fold_through_host<Movers>(describe, zero);
         else if (work.range.is_scan())
-            fold_mapped<Movers, Callers::in_flight / 2, true>(work, zero);
+            fold_mapped<Movers, in_flight<Callers, Accumulator>() / 2, true>(work, zero);
         else
-            fold_mapped<Movers, Callers::in_flight>(work, zero);
+            fold_mapped<Movers, in_flight<Callers, Accumulator>()>(work, zero);
     });
 }
 

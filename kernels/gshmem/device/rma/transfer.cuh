@@ -1,5 +1,5 @@
 /* Put and get. The local side is symmetric, or any memory that the calling threads can address; for
- * a warp or a block it is the same memory for all. The source may be reused on return. */
+ * a warp or a block it is the same memory for all. */
 #ifndef GSHMEM_DEVICE_TRANSFER_CUH
 #define GSHMEM_DEVICE_TRANSFER_CUH
 
@@ -13,18 +13,29 @@ GSHMEMI_INLINE unsigned piece_of(size_t bytes)
     return (unsigned)min(bytes, (size_t)GSHMEMI_PIECE_BYTES);
 }
 
-/* The slow path: the scope's crews take turns at the pieces. A local side that is `on_host` is out
- * of the kernel's reach, so the proxy copies it, and a put waits for that before it returns. */
-template <class Scope, gshmemi_op Op>
+/* Whether the local side is free or filled on return, or only after a quiet. */
+enum lending : bool { awaits, lends };
+
+/* The slow path. Under GPUDirect it is one entry. Otherwise the scope's crews take turns at the
+ * pieces. A local side that is `on_host` is out of the kernel's reach, so the proxy copies it, and
+ * a put waits for that before it returns. */
+template <class Scope, gshmemi_op Op, lending Lending>
 GSHMEMI_OUTLINE void move_through_fifo(unsigned call, char *remote, char *local, size_t bytes,
                                        int pe, bool on_host)
 {
-    GSHMEMI_KEEP_LIMIT(move_through_fifo<Scope, Op>);
+    GSHMEMI_KEEP_LIMIT(move_through_fifo<Scope, Op, Lending>);
     using Crew = typename Scope::crew;
     require_pe(call, pe);
     require_length(call, bytes);
     require_buffer(call, Op == GSHMEMI_OP_PUT ? GSHMEMI_ARG_SOURCE : GSHMEMI_ARG_DEST, local,
                    bytes);
+    if (is_direct(remote, local, bytes)) {
+        if (Scope::leads())
+            post_direct(call, Op, remote, local, bytes, pe);
+        if (Lending == awaits && Scope::leads())
+            await_direct();
+        return;
+    }
     int64_t left = (int64_t)bytes;
     auto skip = [&](unsigned pieces) {
         unsigned skipped = pieces * GSHMEMI_PIECE_BYTES;
@@ -62,14 +73,14 @@ GSHMEMI_INLINE bool is_word(const void *address, size_t bytes)
 
 /* write and read are put and get without the barriers around them, for collectives to build on.
  * write returns whether the data went through a FIFO. */
-template <class Scope>
+template <class Scope, lending Lending = awaits>
 GSHMEMI_INLINE bool write(unsigned call, void *dest, const void *source, size_t bytes, int pe,
                           bool on_host)
 {
     view there = view_of(dest, bytes, pe);
     if (!p2p_only && (!there.exists || !source || on_host)) {
-        move_through_fifo<Scope, GSHMEMI_OP_PUT>(call, (char *)dest, (char *)source, bytes, pe,
-                                                 on_host);
+        move_through_fifo<Scope, GSHMEMI_OP_PUT, Lending>(call, (char *)dest, (char *)source, bytes,
+                                                          pe, on_host);
         return true;
     }
     if (!is_word(there.address, bytes)) {
@@ -84,14 +95,14 @@ GSHMEMI_INLINE bool write(unsigned call, void *dest, const void *source, size_t 
     return false;
 }
 
-template <class Scope>
+template <class Scope, lending Lending = awaits>
 GSHMEMI_INLINE void read(unsigned call, void *dest, const void *source, size_t bytes, int pe)
 {
     view there = view_of(source, bytes, pe);
     bool on_host = in_host_memory(dest);
     if (!p2p_only && (!there.exists || !dest || on_host)) {
-        move_through_fifo<Scope, GSHMEMI_OP_GET>(call, (char *)source, (char *)dest, bytes, pe,
-                                                 on_host);
+        move_through_fifo<Scope, GSHMEMI_OP_GET, Lending>(call, (char *)source, (char *)dest, bytes,
+                                                          pe, on_host);
         return;
     }
     if (!is_word(there.address, bytes)) {
@@ -103,12 +114,12 @@ GSHMEMI_INLINE void read(unsigned call, void *dest, const void *source, size_t b
     }
 }
 
-/* A write whose source is symmetric, on the GPU or on the host. */
+/* A write whose source is symmetric, on the GPU or on the host, and is lent. */
 template <class Scope>
 GSHMEMI_OUTLINE void forward(unsigned call, char *dest, const char *source, size_t bytes, int pe)
 {
     GSHMEMI_KEEP_LIMIT(forward<Scope>);
-    write<Scope>(call, dest, source, bytes, pe, !in_gpu_heap(source, bytes));
+    write<Scope, lends>(call, dest, source, bytes, pe, !in_gpu_heap(source, bytes));
 }
 
 template <class Scope>
@@ -138,29 +149,29 @@ GSHMEMI_INLINE void begin_transfer(unsigned call, bool puts, const void *remote,
                                pe);
 }
 
-template <class Scope>
+template <class Scope, lending Lending = awaits>
 GSHMEMI_INLINE void put(unsigned call, void *dest, const void *source, size_t bytes, int pe)
 {
     begin_transfer<Scope>(call, true, dest, source, bytes, pe);
-    write<Scope>(call, dest, source, bytes, pe, in_host_memory(source));
+    write<Scope, Lending>(call, dest, source, bytes, pe, in_host_memory(source));
     Scope::sync();
 }
 
-template <class Scope>
+template <class Scope, lending Lending = awaits>
 GSHMEMI_INLINE void get(unsigned call, void *dest, const void *source, size_t bytes, int pe)
 {
     begin_transfer<Scope>(call, false, source, dest, bytes, pe);
-    read<Scope>(call, dest, source, bytes, pe);
+    read<Scope, Lending>(call, dest, source, bytes, pe);
     Scope::sync();
 }
 
 /* The barrier hands all threads' stores to the leader, so one fence serves them all. */
-template <class Scope>
+template <class Scope, lending Lending = awaits>
 GSHMEMI_INLINE void put_signal(unsigned call, void *dest, const void *source, size_t bytes,
                                uint64_t *sig_addr, uint64_t signal, int sig_op, int pe)
 {
     begin_transfer<Scope>(call, true, dest, source, bytes, pe);
-    bool used_fifo = write<Scope>(call, dest, source, bytes, pe, in_host_memory(source));
+    bool used_fifo = write<Scope, Lending>(call, dest, source, bytes, pe, in_host_memory(source));
     Scope::sync();
     if (Scope::leads())
         send_signal(call, sig_addr, signal, sig_op, pe, used_fifo);
