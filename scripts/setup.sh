@@ -44,6 +44,11 @@ is_present() {
     gcc-aarch64-linux-gnu) has aarch64-linux-gnu-gcc ;;
     libc6-dev-arm64-cross) aarch64-linux-gnu-gcc -E -include stdio.h -x c /dev/null &>/dev/null ;;
     lld) has ld.lld ;;
+    qemu-system-x86) has qemu-system-x86_64 ;;
+    qemu-user) has qemu-aarch64 ;;
+    busybox-static) has busybox && ! ldd "$(command -v busybox)" &>/dev/null ;;
+    kmod) has depmod ;;
+    ibverbs-providers) meaning="the verbs provider for soft-RoCE" && [[ -e /etc/libibverbs.d/rxe.driver ]] ;;
     libclang-rt-dev)
         meaning="clang's libFuzzer"
         [[ -e $(clang -print-file-name="libclang_rt.fuzzer-$(uname -m).a" 2>/dev/null) ]]

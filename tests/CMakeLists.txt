@@ -1,6 +1,6 @@
 include_directories(harness)
 
-foreach(folder IN ITEMS harness launch gpusim host start exits faults property gpu abi headers compat
+foreach(folder IN ITEMS harness launch gpusim host start exits faults property gpu rdma abi headers compat
     examples models sanitizers portability docs scripts bundle install)
   if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt")
     add_subdirectory(${folder})
