@@ -24,10 +24,12 @@ CORE_CELLS = {
 
 # These stand beside MPI's calls, apart from the rows of the standard.
 BEYOND_ROWS = {"avg_reduce", "reduce_scatter", "scatter", "gather", "send_recv"}
+APPLICATIONS = {"histogram", "index_gather", "sort"}
+LARGE_COLLECTIVES = ("reduce", "broadcast", "fcollect", "alltoall")
 
 
 def is_compared(cell: Cell) -> bool:
-    return cell.row not in {"copy", *BEYOND_ROWS} and not cell.row.startswith("raw_")
+    return cell.row not in {"copy", *BEYOND_ROWS, *APPLICATIONS} and not cell.row.startswith("raw_")
 
 
 def speedup(results: Results, peer: str, cell: Cell) -> Ratio | None:
@@ -133,6 +135,9 @@ def print_targets(results: Results, scene: str) -> None:
     def against(peer: str, cell: Cell, bound: float) -> None:
         print_target(f"{peer} / ours, {cell}", speedup(results, peer, cell), ">=", bound)
 
+    for cell in results.cells(OURS):
+        if cell.row in APPLICATIONS:
+            against("openmpi", cell, 1)
     if scene == "node":
         print_limits(results)
         print_against(results, "openmpi", 4.5, 1)
@@ -144,7 +149,9 @@ def print_targets(results: Results, scene: str) -> None:
         against("openmpi5", Cell("iput", "heap", 4096), 50)
         for row in "put", "get":
             against("openmpi5", Cell(row, "heap", 1 << 20), 2)
-        print_against(results, "openmpi5", 2, 1 / 1.1)
+        for row in LARGE_COLLECTIVES:
+            against("openmpi5", Cell(row, "heap", 1 << 20), 1.3)
+        print_against(results, "openmpi5", 2, 0.95)
     elif scene == "crowd":
         against("openmpi", Cell("barrier_all", "heap", 0), 1)
     else:

@@ -33,6 +33,7 @@ OTHER_OPERATIONS = r"(^|_)(and|or|xor|min|prod)_(reduce|to_all)"
 QUICK = [
     "putmem_signal_block",
     "int8_iget_warp",
+    "collect32_warp",
     "int_wait_until_some",
     "set_lock",
     "barrier_all",

@@ -66,7 +66,8 @@ struct row {
 };
 
 /* Each ends with a row without a name. */
-extern const struct row transfer_rows[], word_rows[], collective_rows[], beyond_rows[], raw_rows[];
+extern const struct row transfer_rows[], word_rows[], collective_rows[], beyond_rows[],
+    application_rows[], raw_rows[];
 
 extern int me, pes, last_pe;
 extern long salt; /* changes with each sample, so that an earlier result cannot pass */

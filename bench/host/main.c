@@ -71,8 +71,8 @@ static bool is_mapped_pair(void)
 
 static void choose_cells(void)
 {
-    static const struct row *const tables[] = {transfer_rows, word_rows, collective_rows,
-                                               beyond_rows, raw_rows};
+    static const struct row *const tables[] = {transfer_rows, word_rows,        collective_rows,
+                                               beyond_rows,   application_rows, raw_rows};
     /* Within a word and a line, and just either side of a page, where loads and stores alias. */
     static const size_t skews[] = {0, 1, 16, 32, 64, 200, 2048, 4080};
     bool mapped = is_mapped_pair();
