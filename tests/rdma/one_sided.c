@@ -183,13 +183,15 @@ TEST(a_batch_session_fills_packets)
 
 TEST(a_source_that_cannot_be_registered_arrives)
 {
-    static const char table[LONG_BYTES] = {1, [LONG_BYTES - 1] = 9};
+    static const char table[LONG_BYTES] = "read-only";
     open_box();
     char *mapping =
         mmap(NULL, LONG_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     CHECK(mapping != MAP_FAILED);
     fill_pattern(mapping, me, 0, LONG_BYTES);
     CHECK_EQ(mprotect(mapping, LONG_BYTES, PROT_READ), 0);
+    memset(box, 1, LONG_BYTES);
+    shmem_barrier_all();
     shmem_putmem(box, table, LONG_BYTES, next);
     shmem_putmem_signal_nbi(box + LONG_BYTES, mapping, LONG_BYTES, &words[0], 77, SHMEM_SIGNAL_SET,
                             next);
