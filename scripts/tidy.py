@@ -18,6 +18,7 @@ ROOT = Path(__file__).resolve().parent.parent
 # Reductions keep their bodies in every file, and are instantiated in those that use them.
 WITH_BODIES = ROOT / "examples/ring_gpu.cu"
 # Steps for each function. The default is 225,000, which a few loops use up to no purpose.
+MOST_SECONDS = 900
 ANALYSER_BUDGET = ["-Xclang", "-analyzer-config", "-Xclang", "max-nodes=20000"]
 
 
@@ -67,9 +68,12 @@ def declare_device_routines(build: Path, folder: Path) -> None:
 
 
 def check(file: Path, flags: list[str]) -> bool:
-    result = subprocess.run(
-        ["clang-tidy", "--quiet", str(file), "--", *flags], capture_output=True, text=True
-    )
+    command = ["clang-tidy", "--quiet", str(file), "--", *flags]
+    try:
+        result = subprocess.run(command, capture_output=True, text=True, timeout=MOST_SECONDS)
+    except subprocess.TimeoutExpired:
+        print(f"{file}: clang-tidy did not finish; a large designated initialiser can cause that")
+        return False
     if result.returncode != 0:
         print(result.stdout or result.stderr, end="", flush=True)
     return result.returncode == 0

@@ -111,10 +111,11 @@ static bool each_piece(const struct gsh_globals_file *file, visitor *visit, void
 /* Onto the file. */
 
 /* A move would undo a protection or a mapping that the program has made, and would lose what this
- * call writes to a stack that lies in a global array. */
-static bool is_movable(const struct gsh_globals_file *file, struct piece piece, void *unused)
+ * call writes to a stack that lies in a global array. The piece's bytes come off `*unlisted`. */
+static bool is_movable(const struct gsh_globals_file *file, struct piece piece, void *unlisted)
 {
-    (void)file, (void)unused;
+    (void)file;
+    *(size_t *)unlisted -= piece.bytes;
     return piece.protection == READ_WRITE && !piece.shared &&
            (uintptr_t)__builtin_frame_address(0) - (uintptr_t)piece.base >= piece.bytes;
 }
@@ -202,8 +203,13 @@ const char *gsh_globals_file_create(struct gsh_globals_file *file,
 {
     struct gsh_globals_file made = {.globals = *globals};
     made.offset = (uintptr_t)made.globals.ranges[0].base % GSH_HUGE_PAGE;
-    if (!each_piece(&made, is_movable, NULL))
+    size_t unlisted = 0;
+    for (int i = 0; i < globals->count; i++)
+        unlisted += globals->ranges[i].bytes;
+    if (!each_piece(&made, is_movable, &unlisted))
         return "the program has protected or shared some of them, or runs on a stack among them";
+    if (unlisted > 0) /* under an emulator; what is not copied would become zeros */
+        return "/proc/self/maps does not list all of them";
     if (!open_file(&made))
         return "ulimit -f or ulimit -n allows no file for them";
 

@@ -187,7 +187,7 @@ void gsh_network_open(const char *call, struct gsh_transport_host *host,
     snprintf(version, sizeof version, "%s", module->version());
     if (gsh_settings.gpudirect == GSH_MODE_ON && !devices->handle_gpu_memory)
         gsh_error_fatal(call,
-                        "GSHMEM_GPUDIRECT=1 needs CUDA support in UCX, and this UCX %s has none "
+                        "GSHMEM_GPUDIRECT=on needs CUDA support in UCX, and this UCX %s has none "
                         "or finds no GPU; unset it, or put a UCX built --with-cuda in "
                         "LD_LIBRARY_PATH and allow cuda_copy in UCX_TLS",
                         version);

@@ -329,7 +329,12 @@ struct gsh_mark gsh_origin_word(gsh_route route, struct gsh_place place, struct 
         return gsh_origin_rma(route, &rma, manner);
     struct gsh_message message = gsh_message_for(action, place);
     message.unordered = unordered;
-    return gsh_origin_request(route, message, &action.operand, manner, result);
+    struct gsh_mark mark;
+    struct gsh_rows row = {.dest = result, .width = message.bytes, .count = 1};
+    issue(peer_at(route), message, row, NULL, manner, &mark);
+    if (mark.operations)
+        advance(peer_at(route));
+    return mark;
 }
 
 struct gsh_mark gsh_origin_request_rows(gsh_route route, bool put, struct gsh_place place,

@@ -42,7 +42,7 @@ target_link_libraries(host_slow_path PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(host_slow_path PROPERTIES ENABLE_EXPORTS ON)
 host_job(slow_path slow_path NODES 2+1 UCX system conda)
 host_job(gpudirect_is_refused heap PATHS ucx ENV GSHMEM_GPUDIRECT=1 UCX_TLS=tcp EXPECT_STATUS nonzero
-  EXPECT_OUTPUT "GSHMEM_GPUDIRECT=1 needs CUDA support in UCX")
+  EXPECT_OUTPUT "GSHMEM_GPUDIRECT=on needs CUDA support in UCX")
 
 host_program(statuses statuses.c)
 host_job(statuses statuses PES 3 EXPECT_OUTPUT "gshmem_team_split_strided: team .* was destroyed"
