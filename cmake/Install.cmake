@@ -1,11 +1,9 @@
 # What is installed, and the packages. Every path between installed files is relative, so the
 # tree can move.
 
-include(CMakePackageConfigHelpers)
-
-# PMIx and UCX may live outside the loader's path, as they do on most clusters.
-set_target_properties(gshmem gshmem_ucx PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
-install(TARGETS gshmem EXPORT gshmem INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
+# UCX may live outside the loader's path, as it does on most clusters.
+set_target_properties(gshmem_ucx PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+install(TARGETS gshmem gshmem_static EXPORT gshmem INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
 install(TARGETS gshmem_ucx LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}/gshmem")
 if(TARGET gshmem_ucc)
   install(TARGETS gshmem_ucc LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}/gshmem")
@@ -32,12 +30,11 @@ install(FILES "${staged}/gshmemConfig.cmake" "${staged}/gshmemConfigVersion.cmak
 # needs gets a forwarder there.
 file(GLOB_RECURSE device_headers CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}/kernels"
   "${PROJECT_SOURCE_DIR}/kernels/gshmem/*")
-file(GLOB abi_headers CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}/include"
-  "${PROJECT_SOURCE_DIR}/include/gshmem/abi/*")
-foreach(header IN LISTS device_headers abi_headers ITEMS gshmem.h gshmem/common.h gshmem/version.h
-    gshmem/cuda_api.h gshmem/gshmem_api.h gshmem/gshmem_device_api.h
-    gshmem/gshmem_host_pass_api.h gshmem/nvshmem_api.h gshmem/with_mpi.h gshmem/hide_macros.h
-    gshmem/hide_macros.cuh gshmem/restore_macros.h gshmem/restore_macros.cuh)
+file(GLOB written_headers CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}/include"
+  "${PROJECT_SOURCE_DIR}/include/gshmem/*.h" "${PROJECT_SOURCE_DIR}/include/gshmem/abi/*")
+get_target_property(generated_headers gshmem_api GSHMEM_HEADERS)
+foreach(header IN LISTS device_headers written_headers generated_headers
+    ITEMS gshmem.h gshmem/version.h)
   get_filename_component(folder "/gshmem/compat/${header}" DIRECTORY)
   file(RELATIVE_PATH original "${folder}" "/${header}")
   file(CONFIGURE OUTPUT "${staged}/compat/${header}" CONTENT "#include \"${original}\"\n")
@@ -47,6 +44,11 @@ install(DIRECTORY "${staged}/compat" DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/gs
 file(RELATIVE_PATH lib_to_include "${CMAKE_INSTALL_FULL_LIBDIR}" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
 configure_file(cmake/gshmem.pc.in "${staged}/gshmem.pc" @ONLY)
 install(FILES "${staged}/gshmem.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
+
+file(RELATIVE_PATH modules_to_prefix "${CMAKE_INSTALL_FULL_DATADIR}/modulefiles/gshmem"
+  "${CMAKE_INSTALL_PREFIX}")
+configure_file(packaging/modulefile.in "${staged}/modulefiles/gshmem/${PROJECT_VERSION}" @ONLY)
+install(DIRECTORY "${staged}/modulefiles" TYPE DATA)
 
 if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_GENERATOR TGZ)

@@ -18,6 +18,7 @@ if(PROJECT_IS_TOP_LEVEL)
 endif()
 
 include(CheckLanguage)
+include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
 find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)

@@ -10,6 +10,9 @@
 #include <gshmem/hide_macros.h>
 
 #include <gshmem/common.h>
+#ifdef _CFFI_
+#include <gshmem/shmem4py.h>
+#endif
 
 typedef gshmem_team_t shmem_team_t;
 typedef gshmem_team_config_t shmem_team_config_t;

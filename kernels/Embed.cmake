@@ -1,6 +1,6 @@
 # The library's own kernels, as a C array: the library then needs neither cudart nor libstdc++.
 
-set(GSHMEM_KERNEL_ARCHITECTURES "75;90" CACHE STRING
+set(GSHMEM_KERNEL_ARCHITECTURES "75;80;90;100" CACHE STRING
   "Machine code for the library's kernels; for other GPUs the driver compiles their PTX")
 
 # Sets `result` to the generated source. The other arguments are include folders.

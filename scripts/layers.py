@@ -22,6 +22,7 @@ from typing import NamedTuple
 # installed, which includes kernels/gshmem/.
 LAYERS = [
     "src/api",
+    "src/nvshmem",
     "src/runtime",
     "src/coll",
     "src/team",

@@ -56,6 +56,7 @@ is_present() {
     python3-venv) meaning="Python's venv" && python3 -c 'import ensurepip' 2>/dev/null ;;
     libpmix-dev) meaning="PMIx with headers" && has_library pmix pmix.h "${PMIX_ROOT:-}" ;;
     libucx-dev) meaning="UCX with headers" && has_library ucx ucp/api/ucp.h "${UCX_ROOT:-}" ;;
+    liblz4-dev) meaning="LZ4 with headers" && has_library liblz4 lz4.h ;;
     libzstd-dev) meaning="zstd with headers" && has_library libzstd zstd.h ;;
     libopenmpi-dev) meaning="MPI with headers" && mpicc -E -include mpi.h -x c /dev/null &>/dev/null ;;
     openmpi-bin) meaning="Open MPI's oshrun" && find_launcher oshrun >/dev/null ;;
@@ -87,7 +88,7 @@ need() {
 
 need_build_tools() {
     need gcc g++ libc6-dev cmake make ninja-build pkg-config python3 libpmix-dev libucx-dev \
-        libzstd-dev openmpi-bin iproute2
+        libzstd-dev liblz4-dev openmpi-bin iproute2
 }
 
 # Runs pip in .deps/venv.

@@ -17,8 +17,8 @@ ROOT = Path(__file__).resolve().parent.parent
 # The one file that sees the routines' bodies, and so instantiates the device headers' templates.
 # Reductions keep their bodies in every file, and are instantiated in those that use them.
 WITH_BODIES = ROOT / "examples/ring_gpu.cu"
+MOST_SECONDS = 900  # for one file
 # Steps for each function. The default is 225,000, which a few loops use up to no purpose.
-MOST_SECONDS = 900
 ANALYSER_BUDGET = ["-Xclang", "-analyzer-config", "-Xclang", "max-nodes=20000"]
 
 

@@ -8,18 +8,22 @@ foreach(table IN LISTS tables)
   list(APPEND api_sources "${CMAKE_CURRENT_BINARY_DIR}/api/${name}.c")
 endforeach()
 set(api_headers shmem_api.h pshmem_api.h gshmem_api.h gshmem_device_api.h
-  gshmem_host_pass_api.h nvshmem_api.h)
+  gshmem_host_pass_api.h nvshmem_api.h nvshmem_definitions.h nvshmem_device_api.h
+  nvshmem_host_pass_api.h)
 list(TRANSFORM api_headers PREPEND "${PROJECT_BINARY_DIR}/include/gshmem/")
 set(exports "${CMAKE_CURRENT_BINARY_DIR}/exports.map")
 add_custom_command(OUTPUT api.stamp
   BYPRODUCTS ${api_sources} ${api_headers} "${exports}"
   COMMAND Python3::Interpreter -B "${CMAKE_CURRENT_SOURCE_DIR}/api/generate.py" "${PROJECT_BINARY_DIR}"
   COMMAND "${CMAKE_COMMAND}" -E touch api.stamp
-  DEPENDS ${tables} api/types.ini api/compat.py api/cuda_headers.py api/generate.py api/headers.py
+  DEPENDS ${tables} api/types.ini api/cuda_headers.py api/generate.py api/headers.py
+    api/nvshmem.ini api/nvshmem.py ../include/gshmem/compat/nvshmem_glue.h
     api/name_lists.py api/routine_numbers.py api/routine_numbers.txt api/routines.py
   COMMENT "Generating the API" VERBATIM)
 include(../cmake/HiddenMacros.cmake)
 add_custom_target(gshmem_api DEPENDS api.stamp hidden_macros.stamp)
+string(REPLACE "${PROJECT_BINARY_DIR}/include/" "" generated "${api_headers};${hiding_headers}")
+set_target_properties(gshmem_api PROPERTIES GSHMEM_HEADERS "${generated}")
 
 # A new collective's folder joins by itself.
 file(GLOB_RECURSE coll_sources CONFIGURE_DEPENDS coll/*.c)
@@ -28,12 +32,13 @@ list(FILTER coll_sources EXCLUDE REGEX "/ucc/module.c$")
 add_library(gshmem SHARED
   ${api_sources}
   # base
-  base/copy.c base/cpu.c base/descriptors.c base/error.c base/module.c base/rows.c base/settings.c base/stats.c
+  base/copy.c base/cpu.c base/descriptors.c base/error.c base/module.c base/rows.c base/settings.c
+  base/short_floats.c base/stats.c
   base/thread.c base/trace.c base/wait.c
   # bootstrap
   bootstrap/bootstrap.c bootstrap/id_client.c bootstrap/id_connect.c bootstrap/id_job.c
   bootstrap/id_server.c bootstrap/id_wire.c bootstrap/interfaces.c bootstrap/launcher.c
-  bootstrap/pmix.c bootstrap/watchdog.c
+  bootstrap/pmix.c bootstrap/pmix_library.c bootstrap/watchdog.c
   # heap
   heap/allocator.c heap/blocks.c heap/checks.c heap/executable.c heap/fingerprint.c
   heap/globals.c heap/globals_file.c heap/globals_move.c heap/globals_segments.c heap/huge_pages.c
@@ -46,15 +51,18 @@ add_library(gshmem SHARED
   transport/keys.c transport/link.c transport/origin.c transport/progress.c transport/remote.c
   transport/target.c transport/window.c transport/worker.c transport/shm/mailbox.c transport/network.c
   # rma
-  rma/atomic.c rma/await.c rma/lock.c rma/pipe.c rma/proxy.c rma/staging.c rma/stream.c
-  rma/stream_pipe.c rma/strided.c rma/transfer.c
+  rma/atomic.c rma/await.c rma/lock.c rma/pipe.c rma/proxy.c rma/short_atomic.c rma/staging.c
+  rma/stream.c rma/stream_pipe.c rma/strided.c rma/transfer.c
   # team
   team/active_set.c team/agree.c team/barrier.c team/context.c team/diagnosis.c team/group.c
-  team/schedule.c team/split.c team/start_up.c team/team.c team/topology.c team/workspace.c
+  team/rendezvous.c team/schedule.c team/split.c team/start_up.c team/team.c team/topology.c team/workspace.c
   ${coll_sources}
   # runtime
-  runtime/agreement.c runtime/attach.c runtime/gpu_chunks.c runtime/heaps.c runtime/lifecycle.c runtime/memory.c
-  runtime/fabric.c runtime/gpudirect.c runtime/multicast.c runtime/query.c runtime/report.c runtime/shutdown.c)
+  runtime/adopted.c runtime/agreement.c runtime/attach.c runtime/gpu_chunks.c runtime/heaps.c runtime/lifecycle.c runtime/memory.c
+  runtime/fabric.c runtime/gpudirect.c runtime/multicast.c runtime/query.c runtime/report.c runtime/shutdown.c
+  # nvshmem
+  nvshmem/buffers.c nvshmem/hints.c nvshmem/mpi_abi.c nvshmem/settings.c nvshmem/start.c
+  nvshmem/teams.c)
 add_library(gshmem::gshmem ALIAS gshmem)
 add_library(gshmem_ucx MODULE
   transport/ucx/context.c transport/ucx/module.c transport/ucx/requests.c transport/ucx/rma.c)
@@ -75,7 +83,13 @@ endforeach()
 
 set_target_properties(gshmem PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0
   LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib" LINK_DEPENDS "${exports}")
-target_link_libraries(gshmem PRIVATE gshmem_dep::pmix Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(gshmem PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+# PMIx is loaded only under a launcher. It may live outside the loader's path, as on most clusters.
+target_include_directories(gshmem SYSTEM PRIVATE "${GSHMEM_PMIX_INCLUDE_DIR}")
+get_filename_component(pmix_folder "${GSHMEM_pmix_LIBRARY}" DIRECTORY)
+if(NOT pmix_folder IN_LIST CMAKE_C_IMPLICIT_LINK_DIRECTORIES)
+  set_target_properties(gshmem PROPERTIES BUILD_RPATH "${pmix_folder}" INSTALL_RPATH "${pmix_folder}")
+endif()
 # Exit, fork and fault handlers point into the library, so it must never be unloaded.
 target_link_options(gshmem PRIVATE "LINKER:--version-script=${exports}" "LINKER:-z,nodelete")
 # A traced routine calls itself, which a profiler that interposes its name must not see.
@@ -89,6 +103,15 @@ if(PROJECT_IS_TOP_LEVEL)
 endif()
 # Fused multiply-adds would make a complex product depend on the CPU.
 set_source_files_properties(coll/arithmetic/combine.c PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
+
+add_library(gshmem_static STATIC $<TARGET_OBJECTS:gshmem>)
+add_library(gshmem::gshmem_static ALIAS gshmem_static)
+set_target_properties(gshmem_static PROPERTIES OUTPUT_NAME gshmem LINKER_LANGUAGE C
+  ARCHIVE_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
+target_link_libraries(gshmem_static INTERFACE Threads::Threads ${CMAKE_DL_LIBS})
+foreach(folder IN LISTS public_includes)
+  target_include_directories(gshmem_static INTERFACE "$<BUILD_INTERFACE:${folder}>")
+endforeach()
 
 set_target_properties(gshmem_ucx PROPERTIES PREFIX "" OUTPUT_NAME ucx
   LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/gshmem")

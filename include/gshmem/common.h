@@ -63,12 +63,16 @@ typedef struct gshmem_ctx_handle *gshmem_ctx_t;
 #define GSHMEM_TEAM_INVALID (static_cast<gshmem_team_t>(nullptr))
 #define GSHMEM_TEAM_WORLD (reinterpret_cast<gshmem_team_t>(1))
 #define GSHMEM_TEAM_SHARED (reinterpret_cast<gshmem_team_t>(2))
+#define GSHMEM_TEAM_NODE (reinterpret_cast<gshmem_team_t>(3))
+#define GSHMEM_TEAM_RAIL (reinterpret_cast<gshmem_team_t>(4))
 #define GSHMEM_CTX_INVALID (static_cast<gshmem_ctx_t>(nullptr))
 #define GSHMEM_CTX_DEFAULT (reinterpret_cast<gshmem_ctx_t>(1))
 #else
 #define GSHMEM_TEAM_INVALID ((gshmem_team_t)0)
 #define GSHMEM_TEAM_WORLD ((gshmem_team_t)1)
 #define GSHMEM_TEAM_SHARED ((gshmem_team_t)2)
+#define GSHMEM_TEAM_NODE ((gshmem_team_t)3) /* the PEs of this machine, mapped or not */
+#define GSHMEM_TEAM_RAIL ((gshmem_team_t)4) /* those with this PE's rank on their machines */
 #define GSHMEM_CTX_INVALID ((gshmem_ctx_t)0)
 #define GSHMEM_CTX_DEFAULT ((gshmem_ctx_t)1)
 #endif

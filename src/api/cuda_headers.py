@@ -46,7 +46,7 @@ class Function:
         return self.routine.device.startswith("reduce<")
 
 
-def _device_body(routine: Routine, scope: str, number: int) -> str:
+def device_body(routine: Routine, scope: str, number: int) -> str:
     expression = fill(
         routine.device,
         group=DEVICE_GROUPS.get(routine.group, ""),
@@ -63,7 +63,7 @@ def _kernel_functions(routines: list[Routine], numbers: RoutineNumbers) -> Itera
     by_name: dict[str, Function] = {}
     for routine, scope in ((each, scope) for each in routines for scope in each.scopes):
         name = symbol(routine, "gshmem") + ("" if scope == "thread" else f"_{scope}")
-        body = _device_body(routine, scope, numbers.call(routine, scope))
+        body = device_body(routine, scope, numbers.call(routine, scope))
         if scope == "thread":
             by_name[name] = Function(routine, name, "GSHMEMI_ANYWHERE", body, name)
         else:
@@ -79,16 +79,18 @@ def _kernel_functions(routines: list[Routine], numbers: RoutineNumbers) -> Itera
 
 
 def _with_linkage(
-    functions: Iterable[Function], write: Callable[[list[Function], str], Iterable[str]]
+    functions: Iterable[Function],
+    write: Callable[[list[Function], str], Iterable[str]],
+    family: str = "gshmemi",
 ) -> Iterator[str]:
     """Calls `write` for the functions of each linkage, with a prefix for their types' names."""
     for number, (linkage, members) in enumerate(groupby(functions, lambda f: f.linkage)):
         yield f"extern {linkage} {{"
-        yield from write(list(members), f"gshmemi_type{number}_")
+        yield from write(list(members), f"{family}_type{number}_")
         yield "}"
 
 
-def _declarations(
+def declarations(
     functions: Iterable[Function],
     type_prefix: str,
     specifiers: str = "",
@@ -113,7 +115,7 @@ def _declarations(
 def _host_only(routines: list[Routine]) -> Iterator[str]:
     functions = [Function(r, symbol(r, "gshmem")) for r in routines if not r.device]
     yield '#pragma GCC visibility push(default)\nextern "C" {'
-    yield from _declarations(functions, "gshmemi_host_type")
+    yield from declarations(functions, "gshmemi_host_type")
     yield "}\n#pragma GCC visibility pop"
     members = [(name, member) for name, member in overloads(routines) if not member.device]
     yield from overload_definitions(members, "gshmem")
@@ -125,36 +127,40 @@ def _definition(function: Function) -> str:
     return f"{function.space} {declaration} {{ {function.body} }}"
 
 
-def _deferred_definitions(functions: list[Function]) -> Iterator[str]:
+def _deferred_definitions(functions: list[Function], family: str) -> Iterator[str]:
     """A friend that a class template defines is an ordinary function, but is compiled only if it
     is used. That costs more than a short body does, and far less than a costly one."""
     yield from _with_linkage(
-        functions, lambda members, prefix: _declarations(members, prefix, "GSHMEMI_DEFINED")
+        functions, lambda members, prefix: declarations(members, prefix, "GSHMEMI_DEFINED"), family
     )
     yield 'extern "C++" {'
-    yield "template <class> struct gshmemi_deferred {"
+    yield f"template <class> struct {family}_deferred {{"
     yield from (f"friend {_definition(function)}" for function in functions)
-    yield "};\nstruct gshmemi_instantiated : gshmemi_deferred<void> {};\n}"
+    yield f"}};\nstruct {family}_instantiated : {family}_deferred<void> {{}};\n}}"
 
 
-def device_pass_header(routines: list[Routine], numbers: RoutineNumbers) -> Iterator[str]:
-    routines = spelled(routines, "gshmem")
-    functions = list(_kernel_functions(routines, numbers))
-    yield "#ifndef __CUDACC_RTC__"
-    yield from _host_only(routines)
-    yield "#endif\n"
+def device_definitions(functions: list[Function], family: str) -> Iterator[str]:
+    """`family` begins the names of the types that this makes up."""
     # These go first: for each friend, nvcc walks the functions that the namespace already has.
     costly = [function for function in functions if function.is_costly]
     if not costly:
         raise SystemExit("no routine is_costly any more; every CUDA file would compile them all")
-    yield from _deferred_definitions(costly)
+    yield from _deferred_definitions(costly, family)
     yield from _with_linkage(
         (function for function in functions if not function.is_costly),
         lambda members, _: (f"GSHMEMI_DEFINED {_definition(member)}" for member in members),
     )
 
 
-def _in_library(function: Function) -> str:
+def device_pass_header(routines: list[Routine], numbers: RoutineNumbers) -> Iterator[str]:
+    routines = spelled(routines, "gshmem")
+    yield "#ifndef __CUDACC_RTC__"
+    yield from _host_only(routines)
+    yield "#endif\n"
+    yield from device_definitions(list(_kernel_functions(routines, numbers)), "gshmemi")
+
+
+def in_library(function: Function) -> str:
     return f'{function.name} __asm__("{function.host_symbol}")'
 
 
@@ -164,6 +170,6 @@ def host_pass_header(routines: list[Routine], numbers: RoutineNumbers) -> Iterat
     yield "\n#pragma GCC visibility push(default)"
     yield from _with_linkage(
         _kernel_functions(routines, numbers),
-        lambda members, prefix: _declarations(members, prefix, "GSHMEMI_VARIANT", _in_library),
+        lambda members, prefix: declarations(members, prefix, "GSHMEMI_VARIANT", in_library),
     )
     yield "#pragma GCC visibility pop"

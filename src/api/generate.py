@@ -8,11 +8,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from compat import nvshmem_header
 from cuda_headers import device_pass_header, host_pass_header
 from headers import host_header, signature, spelled, symbol
+from nvshmem import nvshmem_headers
 from routine_numbers import RoutineNumbers
-from routines import TABLES, Routine, fill, read_routines
+from routines import FOLDER, TABLES, Routine, fill, read_routines
 
 NOTICE = "/* Generated from gshmem's API tables. Do not edit. */"
 HOST_GROUPS = {
@@ -145,7 +145,9 @@ def _exports(routines: list[Routine]) -> Iterator[str]:
     yield "GSHMEM_0.1 {\nglobal:"
     for prefix in ("shmem", "pshmem", "gshmem"):
         yield from (f"    {symbol(routine, prefix)};" for routine in spelled(routines, prefix))
-    yield from (f"    {name};" for name in PRIVATE_EXPORTS)
+    glue = (FOLDER / "../../include/gshmem/compat/nvshmem_glue.h").read_text()
+    for_nvshmem = re.findall(r"(?m)^(?:int|void) \*?(gshmemi_nv_\w+)\(", glue)
+    yield from (f"    {name};" for name in PRIVATE_EXPORTS + for_nvshmem)
     yield "local:\n    *;\n};"
 
 
@@ -167,7 +169,8 @@ def main() -> None:
         write(build / f"include/gshmem/{prefix}_api.h", host_header(routines, prefix))
     write(build / "include/gshmem/gshmem_device_api.h", device_pass_header(routines, numbers))
     write(build / "include/gshmem/gshmem_host_pass_api.h", host_pass_header(routines, numbers))
-    write(build / "include/gshmem/nvshmem_api.h", nvshmem_header(routines))
+    for name, lines in nvshmem_headers(routines, numbers).items():
+        write(build / "include/gshmem" / name, lines)
     for table in TABLES:
         own = [routine for routine in routines if routine.table == table]
         write(build / f"src/api/{table}.c", _functions(own, numbers))

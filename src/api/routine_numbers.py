@@ -60,7 +60,10 @@ class RoutineNumbers:
             raise SystemExit(f"there is no routine number for {_some(new)}; {REMEDY}")
 
     def call(self, routine: Routine, form: str) -> int:
-        return self.by_name[_plain_name(routine)] * len(FORMS) + FORMS.index(form)
+        return self.call_of(_plain_name(routine), form)
+
+    def call_of(self, name: str, form: str) -> int:
+        return self.by_name[name] * len(FORMS) + FORMS.index(form)
 
 
 def main() -> None:

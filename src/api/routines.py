@@ -88,15 +88,19 @@ def fill(text: str, **values: str) -> str:
     return re.sub(r"\{(\w+)\}", lambda match: values.get(match[1], match[0]), text)
 
 
-def _read(path: Path) -> configparser.ConfigParser:
+def read_ini(path: Path) -> dict[str, dict[str, str]]:
+    """The rows by their headers, with each value on one line."""
     parser = configparser.ConfigParser(interpolation=None, delimiters=["="])
     parser.read_string(path.read_text(), str(path))
-    return parser
+    return {
+        header: {key: " ".join(text.split()) for key, text in parser[header].items()}
+        for header in parser.sections()
+    }
 
 
 def _read_types() -> dict[str, list[Type]]:
     """Maps the names of types and of lists to the types that they stand for."""
-    file = _read(FOLDER / "types.ini")
+    file = read_ini(FOLDER / "types.ini")
     host_only, extensions = (file["lists"][name].split() for name in ("host_only", "extensions"))
     known: dict[str, list[Type]] = {}
     for name, text in file["types"].items():
@@ -210,11 +214,9 @@ def read_routines() -> list[Routine]:
     rows: dict[str, dict[str, str]] = {}
     routines: list[Routine] = []
     for table in TABLES:
-        file = _read(FOLDER / "tables" / f"{table}.ini")
-        for header in file.sections():
-            row = {key: " ".join(text.split()) for key, text in file[header].items()}
-            model = rows[row["like"]] if "like" in row else {}
-            row = {**{k: model[k] for k in ("proto", "call", "device", "ops") if k in model}, **row}
+        for header, own in read_ini(FOLDER / "tables" / f"{table}.ini").items():
+            model = rows[own["like"]] if "like" in own else {}
+            row = {**{k: model[k] for k in ("proto", "call", "device", "ops") if k in model}, **own}
             rows[header.split()[0]] = row
             routines += _expand(table, header, row, types)
     return routines

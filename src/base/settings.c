@@ -173,6 +173,18 @@ static const struct setting {
 #undef GSH_SETTING
 };
 
+bool gsh_settings_parse_flag(const char *text, bool *on)
+{
+    return parse_flag(text, on) == NULL;
+}
+
+static gsh_setting_stand_in *stand_in;
+
+void gsh_settings_set_stand_in(gsh_setting_stand_in *function)
+{
+    stand_in = function;
+}
+
 /* Finds a setting's text under any of its names, and gives the name that was used. */
 static const char *look_up(const struct setting *setting, char name[NAME_BYTES])
 {
@@ -181,7 +193,11 @@ static const char *look_up(const struct setting *setting, char name[NAME_BYTES])
         snprintf(name, NAME_BYTES, "SMA_%s", setting->variable + 6);
     if (!getenv(name) && setting->value == &gsh_settings.symmetric_size)
         snprintf(name, NAME_BYTES, OPEN_MPI_SIZE);
-    return getenv(name);
+    if (getenv(name) || !stand_in)
+        return getenv(name);
+    const char *other = setting->variable, *text = stand_in(setting->variable, &other);
+    snprintf(name, NAME_BYTES, "%s", other);
+    return text;
 }
 
 static char *trimmed_copy(const char *text)
@@ -346,8 +362,8 @@ static void consider(struct suggestion *best, const char *rest, const char *spel
  * as in GSHMEM_ROOT. */
 static bool belongs_to_a_script(const char *entry)
 {
-    static const char *const starts[] = {
-        "CC=", "CXX=", "NVCC=", "JOBS=", "OSHRUN=", "PRTERUN=", "BUILD_DIR=", "TEST_", "BENCH_"};
+    static const char *const starts[] = {"CC=",     "CXX=",     "NVCC=",      "MPICC=", "JOBS=",
+                                         "OSHRUN=", "PRTERUN=", "BUILD_DIR=", "TEST_",  "BENCH_"};
     for (size_t i = 0; i < GSH_COUNT_OF(starts); i++)
         if (strncmp(entry + strlen("GSHMEM_"), starts[i], strlen(starts[i])) == 0)
             return true;

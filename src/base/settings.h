@@ -30,6 +30,12 @@ int gsh_settings_read(const char *call);
 /* Reads one field of gsh_settings before init, in silence: a bad value leaves the default. */
 void gsh_settings_read_early(void *field);
 
+/* For a variable that is unset: the text to take instead or NULL, and whose text that is. */
+typedef const char *gsh_setting_stand_in(const char *variable, const char **name);
+void gsh_settings_set_stand_in(gsh_setting_stand_in *function);
+/* False if the text is none of the words for on and off. */
+bool gsh_settings_parse_flag(const char *text, bool *on);
+
 /* Returns the job settings as text, to be freed, for another PE to compare with its own. */
 char *gsh_settings_describe_job(void);
 /* Returns 0, or names a setting in which that PE differs and returns a status. */

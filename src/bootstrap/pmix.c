@@ -1,7 +1,6 @@
 /* The bootstrap method for launchers. An allgather is PMIx's usual exchange: put a key, commit, and
  * fence with data collection, after which a lookup is local. Each round has its own key. */
 #include <errno.h>
-#include <pmix.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +11,7 @@
 #include "base/wait.h"
 #include "bootstrap/launcher.h"
 #include "bootstrap/method.h"
+#include "bootstrap/pmix_library.h"
 #include "bootstrap/watchdog.h"
 
 #define THE_LAUNCHER "the launcher to answer"
@@ -26,7 +26,7 @@ static void require(const char *call, const char *function, pmix_status_t status
 {
     if (status != PMIX_SUCCESS)
         gsh_error_fatal(call, "%s failed with %s; a PE or the launcher may have ended", function,
-                        PMIx_Error_string(status));
+                        gsh_pmix.PMIx_Error_string(status));
 }
 
 static pmix_status_t get(pmix_rank_t rank, const char *key, const pmix_info_t *option,
@@ -34,12 +34,24 @@ static pmix_status_t get(pmix_rank_t rank, const char *key, const pmix_info_t *o
 {
     pmix_proc_t process = self;
     process.rank = rank;
-    return PMIx_Get(&process, key, option, option ? 1 : 0, value);
+    return gsh_pmix.PMIx_Get(&process, key, option, option ? 1 : 0, value);
 }
 
+/* PMIx's macros for these two call functions that differ between its releases. */
 static void release(pmix_value_t *value)
 {
-    PMIX_VALUE_RELEASE(value);
+    if (value->type == PMIX_STRING)
+        free(value->data.string);
+    else if (value->type == PMIX_BYTE_OBJECT)
+        free(value->data.bo.bytes);
+    free(value);
+}
+
+static pmix_info_t flag_option(const char *key, bool is_set)
+{
+    pmix_info_t option = {.value = {.type = PMIX_BOOL, .data.flag = is_set}};
+    snprintf(option.key, sizeof option.key, "%s", key);
+    return option;
 }
 
 static int compare_ints(const void *a, const void *b)
@@ -85,17 +97,18 @@ static void connect_to_launcher(const char *call)
     for (size_t i = 0; i < GSH_COUNT_OF(fds); i++)
         close(fds[i]);
 
+    gsh_pmix_load(call);
     /* PMIx_Init leaks a few bytes, for which LeakSanitizer would fail the user's program. */
     if (__lsan_disable)
         __lsan_disable();
-    pmix_status_t status = PMIx_Init(&self, NULL, 0);
+    pmix_status_t status = gsh_pmix.PMIx_Init(&self, NULL, 0);
     if (__lsan_enable)
         __lsan_enable();
     if (status != PMIX_SUCCESS)
         gsh_error_fatal(call,
                         "PMIx_Init failed with %s; the launcher may have ended, or ulimit -v or "
                         "-u leaves no room for a thread",
-                        PMIx_Error_string(status));
+                        gsh_pmix.PMIx_Error_string(status));
     connected = getpid();
 }
 
@@ -121,7 +134,7 @@ static void disconnect(void)
         return;
     struct gsh_watch watch;
     gsh_watchdog_start(&watch, "exit", THE_LAUNCHER);
-    PMIx_Finalize(NULL, 0);
+    gsh_pmix.PMIx_Finalize(NULL, 0);
     gsh_watchdog_stop(&watch);
 }
 
@@ -160,7 +173,8 @@ static void on_value(pmix_status_t status, pmix_value_t *value, void *request)
  * another node. After PMIX_ERR_TIMEOUT the request must not be freed: PMIx may yet complete it. */
 static pmix_status_t fetch(struct request *request, uint64_t nanoseconds)
 {
-    pmix_status_t status = PMIx_Get_nb(&request->process, request->key, NULL, 0, on_value, request);
+    pmix_status_t status =
+        gsh_pmix.PMIx_Get_nb(&request->process, request->key, NULL, 0, on_value, request);
     if (status == PMIX_SUCCESS)
         return gsh_semaphore_await(&request->done, nanoseconds) ? request->status
                                                                 : PMIX_ERR_TIMEOUT;
@@ -194,13 +208,12 @@ static int fence(const char *call, const void *data, size_t bytes)
         pmix_value_t value = {.type = PMIX_BYTE_OBJECT, .data.bo = {(char *)data, bytes}};
         struct gsh_watch watch;
         gsh_watchdog_start(&watch, call, THE_LAUNCHER);
-        require(call, "PMIx_Put", PMIx_Put(PMIX_GLOBAL, request->key, &value));
-        require(call, "PMIx_Commit", PMIx_Commit());
+        require(call, "PMIx_Put", gsh_pmix.PMIx_Put(PMIX_GLOBAL, request->key, &value));
+        require(call, "PMIx_Commit", gsh_pmix.PMIx_Commit());
         gsh_watchdog_stop(&watch);
     }
-    pmix_info_t option;
-    PMIX_INFO_LOAD(&option, PMIX_COLLECT_DATA, &collect, PMIX_BOOL);
-    pmix_status_t status = PMIx_Fence_nb(NULL, 0, &option, 1, on_done, request);
+    pmix_info_t option = flag_option(PMIX_COLLECT_DATA, collect);
+    pmix_status_t status = gsh_pmix.PMIx_Fence_nb(NULL, 0, &option, 1, on_done, request);
     if (status != PMIX_OPERATION_SUCCEEDED) {
         require(call, "PMIx_Fence", status);
         gsh_semaphore_wait(&request->done, !collect, report_absent, call);
@@ -224,15 +237,14 @@ static void *lookup(int round, int pe, size_t *bytes)
 {
     struct request *request = new_request(round, pe);
     pmix_value_t *value;
-    pmix_info_t local_only;
-    PMIX_INFO_LOAD(&local_only, PMIX_OPTIONAL, &(bool){true}, PMIX_BOOL);
+    pmix_info_t local_only = flag_option(PMIX_OPTIONAL, true);
     pmix_status_t status = get_key(request, &local_only, &value);
     /* A fence can report success although a PE died, so a blocking get might never return. */
     if (status != PMIX_SUCCESS && (status = fetch(request, gsh_wait_timeout())) == PMIX_SUCCESS)
         status = get_key(request, NULL, &value);
     if (status != PMIX_SUCCESS || value->type != PMIX_BYTE_OBJECT)
         gsh_error_fatal(NULL, "PE %d left no start-up key (%s); it may have ended before init", pe,
-                        PMIx_Error_string(status));
+                        gsh_pmix.PMIx_Error_string(status));
     *bytes = value->data.bo.size;
     void *copy = memcpy(gsh_xmalloc(*bytes), value->data.bo.bytes, *bytes);
     release(value);
@@ -243,7 +255,7 @@ static void *lookup(int round, int pe, size_t *bytes)
 static void abort_job(int status)
 {
     if (connected == getpid())
-        PMIx_Abort(status, "gshmem ended the job", NULL, 0);
+        gsh_pmix.PMIx_Abort(status, "gshmem ended the job", NULL, 0);
 }
 
 const struct gsh_bootstrap_method *gsh_pmix_open(const char *call)

@@ -1,4 +1,7 @@
 /* Choosing the CUDA context that the library shares with the program, and setting its flags. */
+#include <stdatomic.h>
+
+#include "base/error.h"
 #include "base/settings.h"
 #include "driver/cuda_driver.h"
 
@@ -47,6 +50,17 @@ void gsh_cuda_choose_context(int fallback, int device_count)
         GSH_CUDA_MUST(cuDevicePrimaryCtxRetain, &primary, gsh_cuda_device);
 }
 
+void gsh_gpu_choose(const char *call, int ordinal)
+{
+    const char *why = gsh_cuda_load(call);
+    CUdevice device;
+    CUcontext primary;
+    if (why || (why = GSH_CUDA_TRY(cuDeviceGet, &device, ordinal)))
+        gsh_error_fatal(call, "cannot use GPU %d: %s", ordinal, why);
+    GSH_CUDA_MUST(cuDevicePrimaryCtxRetain, &primary, device);
+    GSH_CUDA_MUST(cuCtxSetCurrent, primary);
+}
+
 int gsh_cuda_current_device(void)
 {
     CUdevice device;
@@ -59,7 +73,11 @@ int gsh_cuda_current_device(void)
  * chunks. */
 void gsh_cuda_keep_memops_synchronous(void)
 {
-    if (!gsh_settings.sync_memops)
+    static atomic_flag warned = ATOMIC_FLAG_INIT;
+    if (gsh_settings.sync_memops && !gsh_cuda.cuCtxSetFlags && !atomic_flag_test_and_set(&warned))
+        gsh_error_warn(NULL, "a driver before CUDA 12.1 lets cudaMemset and cudaMemcpy return "
+                             "early; synchronise after them, and set GSHMEM_SYNC_MEMOPS=0");
+    if (!gsh_settings.sync_memops || !gsh_cuda.cuCtxSetFlags)
         return;
     IN_CONTEXT;
     unsigned flags;

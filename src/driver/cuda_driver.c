@@ -49,6 +49,8 @@ static const char *load(const char *call)
 #define TEXT(symbol) #symbol
 #define RESOLVE(name) *(void **)&gsh_cuda.name = resolve(library, TEXT(name), &missing);
     GSH_CUDA_FUNCTIONS(RESOLVE)
+#define RESOLVE_LATER(name) *(void **)&gsh_cuda.name = dlsym(library, TEXT(name));
+    GSH_CUDA_LATER_FUNCTIONS(RESOLVE_LATER)
 
     if (!gsh_cuda.cuInit || !gsh_cuda.cuGetErrorName || !gsh_cuda.cuDriverGetVersion)
         gsh_error_fatal(call, "libcuda.so.1 is not a CUDA driver; %s", remedy);
@@ -76,6 +78,20 @@ const char *gsh_cuda_load(const char *call)
     tried = true;
     pthread_mutex_unlock(&lock);
     return absent;
+}
+
+/* Asks the driver, because the runtime cannot tell device 0 from no choice. */
+bool gsh_gpu_is_chosen(void)
+{
+    void *library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+    if (!library)
+        return false;
+    __typeof__(cuCtxGetCurrent) *get_current;
+    *(void **)&get_current = dlsym(library, "cuCtxGetCurrent");
+    CUcontext context = NULL;
+    bool is_chosen = get_current && get_current(&context) == CUDA_SUCCESS && context;
+    dlclose(library);
+    return is_chosen;
 }
 
 /* A kernel's fault is sticky: any later call returns it, so the call's name alone would mislead. */

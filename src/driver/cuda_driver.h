@@ -3,8 +3,7 @@
 #ifndef GSH_DRIVER_CUDA_DRIVER_H
 #define GSH_DRIVER_CUDA_DRIVER_H
 
-#include <cuda.h>
-
+#include "driver/cuda_12.h"
 #include "driver/gpu.h"
 
 #define GSH_CUDA_FUNCTIONS(X)                                                                      \
@@ -28,24 +27,19 @@
     X(cuCtxPopCurrent)                                                                             \
     X(cuCtxGetDevice)                                                                              \
     X(cuCtxGetFlags)                                                                               \
-    X(cuCtxSetFlags)                                                                               \
     X(cuCtxSynchronize)                                                                            \
     X(cuCtxGetStreamPriorityRange)                                                                 \
     X(cuMemGetAllocationGranularity)                                                               \
     X(cuMemAddressReserve)                                                                         \
     X(cuMemAddressFree)                                                                            \
     X(cuMemCreate)                                                                                 \
+    X(cuMemRetainAllocationHandle)                                                                 \
     X(cuMemRelease)                                                                                \
     X(cuMemMap)                                                                                    \
     X(cuMemUnmap)                                                                                  \
     X(cuMemSetAccess)                                                                              \
     X(cuMemExportToShareableHandle)                                                                \
     X(cuMemImportFromShareableHandle)                                                              \
-    X(cuMulticastGetGranularity)                                                                   \
-    X(cuMulticastCreate)                                                                           \
-    X(cuMulticastAddDevice)                                                                        \
-    X(cuMulticastBindAddr)                                                                         \
-    X(cuMulticastUnbind)                                                                           \
     X(cuMemAlloc)                                                                                  \
     X(cuMemFree)                                                                                   \
     X(cuMemHostRegister)                                                                           \
@@ -73,16 +67,28 @@
     X(cuThreadExchangeStreamCaptureMode)                                                           \
     X(cuLibraryLoadData)                                                                           \
     X(cuLibraryUnload)                                                                             \
+    X(cuLibraryGetModule)                                                                          \
     X(cuLibraryGetKernel)                                                                          \
     X(cuLibraryGetGlobal)                                                                          \
     X(cuModuleGetGlobal)                                                                           \
+    X(cuFuncGetAttribute)                                                                          \
     X(cuKernelGetFunction)                                                                         \
-    X(cuFuncLoad)                                                                                  \
     X(cuLaunchKernel)
+
+/* NULL in drivers before 12.1, and the last before 12.4. */
+#define GSH_CUDA_LATER_FUNCTIONS(X)                                                                \
+    X(cuCtxSetFlags)                                                                               \
+    X(cuMulticastGetGranularity)                                                                   \
+    X(cuMulticastCreate)                                                                           \
+    X(cuMulticastAddDevice)                                                                        \
+    X(cuMulticastBindAddr)                                                                         \
+    X(cuMulticastUnbind)                                                                           \
+    X(cuFuncLoad)
 
 extern GSH_HIDDEN struct gsh_cuda {
 #define GSH_CUDA_POINTER(name) __typeof__(name) *(name);
     GSH_CUDA_FUNCTIONS(GSH_CUDA_POINTER)
+    GSH_CUDA_LATER_FUNCTIONS(GSH_CUDA_POINTER)
 #undef GSH_CUDA_POINTER
 } gsh_cuda;
 
@@ -120,6 +126,8 @@ void gsh_cuda_restore_flags(void);
 
 void *gsh_cuda_pin(size_t bytes);
 void gsh_cuda_unpin(void *memory);
+const char *gsh_cuda_pin_in_place(void *memory, size_t bytes);
+const char *gsh_cuda_unpin_in_place(void *memory);
 
 extern GSH_HIDDEN const struct gsh_gpu_multicast gsh_cuda_multicast;
 extern GSH_HIDDEN const struct gsh_gpu_streams gsh_cuda_streams;

@@ -49,6 +49,7 @@ enum gsh_gpu_kernel {
 
 struct CUstream_st;
 struct CUmod_st;
+struct CUlib_st;
 struct CUevent_st;
 
 /* Physical memory that other processes can map. 0 is none. */
@@ -81,6 +82,7 @@ struct gsh_gpu_streams {
     /* It fails for a stream that cannot be used. */
     const char *(*identify)(struct CUstream_st *stream, struct gsh_stream_id *found);
     const char *(*copy)(void *dest, const void *source, size_t bytes, struct CUstream_st *stream);
+    const char *(*synchronize)(struct CUstream_st *stream); /* this one waits */
     /* Of 4 or 8 bytes, after a system-wide fence. */
     const char *(*write)(void *word, uint64_t value, unsigned width, struct CUstream_st *stream);
 
@@ -111,8 +113,9 @@ struct gsh_gpu {
      * into them, so a heap grows without moving. A peer imports a chunk by its descriptor. */
     const char *(*reserve)(size_t bytes, size_t alignment, char **base);
     void (*unreserve)(char *base, size_t bytes);
-    /* Also gives a descriptor and a fabric handle, where those are not NULL. */
-    const char *(*create_chunk)(size_t bytes, gsh_gpu_chunk *chunk, int *fd,
+    /* With a `buffer`, the chunk is the one that the program has mapped there. Also gives a
+     * descriptor and a fabric handle, where those are not NULL. */
+    const char *(*create_chunk)(size_t bytes, void *buffer, gsh_gpu_chunk *chunk, int *fd,
                                 struct gsh_fabric_handle *handle);
     const char *(*import_chunk)(int fd, gsh_gpu_chunk *chunk);
     const char *(*import_far_chunk)(const struct gsh_fabric_handle *handle, gsh_gpu_chunk *chunk);
@@ -125,6 +128,9 @@ struct gsh_gpu {
     /* Zeroed host memory that kernels reach at the same address. */
     void *(*pin)(size_t bytes);
     void (*unpin)(void *memory);
+    /* The same for the program's own memory. */
+    const char *(*pin_in_place)(void *memory, size_t bytes);
+    const char *(*unpin_in_place)(void *memory);
 
     /* Either side may be host memory. All are complete on return. */
     void (*copy)(void *dest, const void *source, size_t bytes);
@@ -145,6 +151,7 @@ struct gsh_gpu {
     /* Finds a variable in a module, or with NULL in the library's own kernels. */
     const char *(*find_symbol)(struct CUmod_st *module, const char *name, void **address,
                                size_t *bytes);
+    const char *(*module_of)(struct CUlib_st *library, struct CUmod_st **module);
     /* For the CUDA runtime's calls, which act on the current context. */
     void *(*call_in_context)(void *(*function)(void));
     /* Waits for all of the program's kernels. It fails while a graph is being captured. */
@@ -164,6 +171,12 @@ int gsh_gpu_count(const char *call, const char **why);
 /* Waits for the program's kernels and streams, if a GPU is attached. A graph that is being
  * captured survives. A fault ends the job. */
 void gsh_gpu_await(const char *call);
+
+/* Whether the calling thread has a current CUDA context. It never starts the driver. */
+bool gsh_gpu_is_chosen(void);
+
+/* Makes a device current on the calling thread, as cudaSetDevice does. */
+void gsh_gpu_choose(const char *call, int ordinal);
 
 void gsh_gpu_describe(int ordinal, struct gsh_gpu_info *info);
 

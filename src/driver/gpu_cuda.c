@@ -53,7 +53,8 @@ static void describe(CUdevice of, struct gsh_gpu_info *info)
     memcpy(info->uuid, uuid.bytes, sizeof info->uuid);
     info->major = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, of);
     info->minor = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, of);
-    info->multicast = attribute(CU_DEVICE_ATTRIBUTE_MULTICAST_SUPPORTED, of);
+    info->multicast =
+        gsh_cuda.cuMulticastCreate && attribute(CU_DEVICE_ATTRIBUTE_MULTICAST_SUPPORTED, of);
     GSH_CUDA_MUST(cuDeviceGetPCIBusId, info->bus_id, sizeof info->bus_id, of);
     info->rdma = attribute(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED, of);
     info->orders_rdma = attribute(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WRITES_ORDERING, of) >=
@@ -148,12 +149,13 @@ static void unreserve(char *base, size_t bytes)
     GSH_CUDA_MUST(cuMemAddressFree, (CUdeviceptr)base, bytes);
 }
 
-static const char *create_chunk(size_t bytes, gsh_gpu_chunk *chunk, int *fd,
+static const char *create_chunk(size_t bytes, void *buffer, gsh_gpu_chunk *chunk, int *fd,
                                 struct gsh_fabric_handle *handle)
 {
     IN_CONTEXT;
     CUmemAllocationProp properties = chunk_properties(fd != NULL, handle != NULL);
-    const char *failure = GSH_CUDA_TRY(cuMemCreate, chunk, bytes, &properties, 0);
+    const char *failure = buffer ? GSH_CUDA_TRY(cuMemRetainAllocationHandle, chunk, buffer)
+                                 : GSH_CUDA_TRY(cuMemCreate, chunk, bytes, &properties, 0);
     if (failure)
         return failure;
     _Static_assert(sizeof *handle == sizeof(CUmemFabricHandle), "they are the same bytes");
@@ -199,7 +201,7 @@ static bool find_clique(struct gsh_clique *clique)
     if (!supported || !gsh_nvml_clique(gsh_gpu->info.uuid, clique))
         return false;
     const char *failure =
-        create_chunk(gsh_gpu->granularity, &trial, NULL, &(struct gsh_fabric_handle){0});
+        create_chunk(gsh_gpu->granularity, NULL, &trial, NULL, &(struct gsh_fabric_handle){0});
     if (failure)
         gsh_error_debug("no NVLink to other nodes, since %s; is there an IMEX channel?", failure);
     else
@@ -297,6 +299,12 @@ static const char *find_symbol(CUmodule module, const char *name, void **address
     return failure;
 }
 
+static const char *module_of(CUlibrary loaded, CUmodule *module)
+{
+    IN_CONTEXT;
+    return GSH_CUDA_TRY(cuLibraryGetModule, module, loaded);
+}
+
 static void *call_in_context(void *(*function)(void))
 {
     IN_CONTEXT;
@@ -329,7 +337,10 @@ static void load_kernels(void)
         CUkernel kernel;
         GSH_CUDA_MUST(cuLibraryGetKernel, &kernel, library, kernel_names[i]);
         GSH_CUDA_MUST(cuKernelGetFunction, &kernels[i], kernel);
-        GSH_CUDA_MUST(cuFuncLoad, kernels[i]);
+        if (gsh_cuda.cuFuncLoad)
+            GSH_CUDA_MUST(cuFuncLoad, kernels[i]);
+        else /* a question about its code has the same effect */
+            GSH_CUDA_MUST(cuFuncGetAttribute, &(int){0}, CU_FUNC_ATTRIBUTE_NUM_REGS, kernels[i]);
     }
 }
 
@@ -352,6 +363,8 @@ void gsh_gpu_attach(const char *call, int local_rank)
         .multicast = &gsh_cuda_multicast,
         .pin = gsh_cuda_pin,
         .unpin = gsh_cuda_unpin,
+        .pin_in_place = gsh_cuda_pin_in_place,
+        .unpin_in_place = gsh_cuda_unpin_in_place,
         .copy = copy,
         .copy_rows = copy_rows,
         .write_word = write_word,
@@ -360,6 +373,7 @@ void gsh_gpu_attach(const char *call, int local_rank)
         .launch = launch,
         .streams = &gsh_cuda_streams,
         .find_symbol = find_symbol,
+        .module_of = module_of,
         .call_in_context = call_in_context,
         .synchronize = synchronize,
         .keep_memops_synchronous = gsh_cuda_keep_memops_synchronous,

@@ -11,6 +11,16 @@ int gsh_gpu_count(const char *call, const char **why)
     return 0;
 }
 
+bool gsh_gpu_is_chosen(void)
+{
+    return false;
+}
+
+void gsh_gpu_choose(const char *call, int ordinal)
+{
+    gsh_error_fatal(call, "there is no GPU %d in a build without CUDA", ordinal);
+}
+
 void gsh_gpu_describe(int ordinal, struct gsh_gpu_info *info)
 {
     (void)info;

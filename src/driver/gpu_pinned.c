@@ -17,6 +17,21 @@ static bool can_register(void)
     return can;
 }
 
+const char *gsh_cuda_pin_in_place(void *memory, size_t bytes)
+{
+    IN_CONTEXT;
+    if (!can_register())
+        return "this GPU would see the memory at another address; use cudaMallocHost";
+    return GSH_CUDA_TRY(cuMemHostRegister, memory, bytes,
+                        CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
+}
+
+const char *gsh_cuda_unpin_in_place(void *memory)
+{
+    IN_CONTEXT;
+    return GSH_CUDA_TRY(cuMemHostUnregister, memory);
+}
+
 void *gsh_cuda_pin(size_t bytes)
 {
     IN_CONTEXT;

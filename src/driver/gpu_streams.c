@@ -29,6 +29,12 @@ static const char *copy(void *dest, const void *source, size_t bytes, CUstream s
     return GSH_CUDA_TRY(cuMemcpyAsync, (CUdeviceptr)dest, (CUdeviceptr)source, bytes, stream);
 }
 
+static const char *synchronize(CUstream stream)
+{
+    IN_CONTEXT;
+    return GSH_CUDA_TRY(cuStreamSynchronize, stream);
+}
+
 static const char *write_value(void *word, uint64_t value, unsigned width, CUstream stream)
 {
     IN_CONTEXT;
@@ -84,6 +90,7 @@ static const char *record_at(CUevent event, const uint32_t *word, uint32_t count
 const struct gsh_gpu_streams gsh_cuda_streams = {
     .identify = identify,
     .copy = copy,
+    .synchronize = synchronize,
     .write = write_value,
     .create_event = create_event,
     .destroy_event = destroy_event,

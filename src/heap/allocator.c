@@ -135,6 +135,31 @@ static struct gsh_block *find_listed(const struct gsh_allocator *allocator, size
     return NULL;
 }
 
+/* Uses `bytes` of a free block, after a gap. */
+static size_t use(struct gsh_allocator *allocator, struct gsh_block *block, size_t gap,
+                  size_t bytes)
+{
+    unlist(block);
+    if (gap > 0) {
+        struct gsh_block *below = block;
+        block = split(allocator, below, gap);
+        list(allocator, below);
+    }
+    trim(allocator, block, bytes);
+    block->used = true;
+    if (!tsearch(block, &allocator->used, compare_offsets))
+        gsh_error_fatal(NULL, "out of memory: cannot record an allocation");
+    return block->offset;
+}
+
+void gsh_allocator_take_at(struct gsh_allocator *allocator, size_t offset, size_t bytes)
+{
+    struct gsh_block *block = allocator->tail;
+    while (block->offset > offset)
+        block = block->below;
+    use(allocator, block, offset - block->offset, bytes);
+}
+
 size_t gsh_allocator_take(struct gsh_allocator *allocator, size_t bytes, size_t alignment)
 {
     struct gsh_block *block = find_listed(allocator, bytes, alignment, CANDIDATES_PER_LIST);
@@ -142,20 +167,7 @@ size_t gsh_allocator_take(struct gsh_allocator *allocator, size_t bytes, size_t 
         block = allocator->tail;
     if (!block)
         block = find_listed(allocator, bytes, alignment, SIZE_MAX);
-    if (!block)
-        return GSH_NO_OFFSET;
-
-    unlist(block);
-    if (padding(block, alignment) > 0) {
-        struct gsh_block *gap = block;
-        block = split(allocator, gap, padding(gap, alignment));
-        list(allocator, gap);
-    }
-    trim(allocator, block, bytes);
-    block->used = true;
-    if (!tsearch(block, &allocator->used, compare_offsets))
-        gsh_error_fatal(NULL, "out of memory: cannot record an allocation");
-    return block->offset;
+    return block ? use(allocator, block, padding(block, alignment), bytes) : GSH_NO_OFFSET;
 }
 
 static struct gsh_block *find_used(const struct gsh_allocator *allocator, size_t offset)

@@ -27,6 +27,8 @@ void gsh_allocator_close(struct gsh_allocator *allocator);
 
 /* `bytes` is not 0 and `alignment` is a power of two. Returns GSH_NO_OFFSET if nothing fits. */
 size_t gsh_allocator_take(struct gsh_allocator *allocator, size_t bytes, size_t alignment);
+/* For a range that is free. */
+void gsh_allocator_take_at(struct gsh_allocator *allocator, size_t offset, size_t bytes);
 
 /* The size of the block that starts at offset, or 0 if none does. */
 size_t gsh_allocator_size(const struct gsh_allocator *allocator, size_t offset);

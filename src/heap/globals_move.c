@@ -87,7 +87,8 @@ static bool expects_peers(void)
 {
     const char *local_pes = getenv("OMPI_COMM_WORLD_LOCAL_SIZE");
     return (getenv("PMIX_RANK") && !(local_pes && strcmp(local_pes, "1") == 0)) ||
-           gsh_executable_imports("_init_with_"); /* an id or an allgather, with any prefix */
+           gsh_executable_imports("_init_with_") || /* an id or an allgather, with any prefix */
+           gsh_executable_imports("_init_attr");    /* the same in NVSHMEM's names */
 }
 
 /* dlopen adds a library to the program's scope, if at all, only after its constructors have run.
@@ -95,6 +96,11 @@ static bool expects_peers(void)
  * of fork before any handler runs. */
 static bool is_loaded_with_the_program(void)
 {
+    const struct gsh_executable executable = gsh_executable_find();
+    Dl_info ours, its;
+    if (gsh_executable_header(&executable, PT_INTERP) && dladdr(&globals, &ours) &&
+        dladdr(executable.headers, &its) && ours.dli_fbase == its.dli_fbase)
+        return true; /* the static library */
     void *program = dlopen(NULL, RTLD_LAZY);
     const bool found = program && dlsym(program, "gshmemi_init_with_id");
     if (program)

@@ -14,13 +14,16 @@ static struct gsh_segment *const heap = &gsh_symmetric.segments[GSH_SEGMENT_GPU]
 static enum gsh_gpu_reach *reach_of; /* by PE */
 /* Those whose heaps this PE may map: the members of its node by rank, and then the fabric's. */
 static int *peers, peer_count;
-static size_t range_bytes;       /* of each view */
-static struct gsh_range *chunks; /* in the order of their offsets */
+static size_t range_bytes; /* of each view */
+static struct chunk {
+    size_t start, end;
+    bool is_adopted;
+} * chunks; /* in the order of their offsets */
 static size_t chunk_count;
 static char why_staged[400];
 
 /* The chunk between prepare and commit, and by PE, whether its twin has been mapped. */
-static struct gsh_range new_chunk;
+static struct chunk new_chunk;
 static bool *is_mapped;
 static int new_fd = -1;
 
@@ -88,14 +91,15 @@ static const char *map(gsh_gpu_chunk chunk, int pe)
     return failure;
 }
 
-const char *gsh_gpu_segment_prepare(struct gsh_range range, struct gsh_fabric_handle *handle)
+const char *gsh_gpu_segment_prepare(struct gsh_range range, void *buffer,
+                                    struct gsh_fabric_handle *handle)
 {
     gsh_gpu_chunk chunk;
-    new_chunk = range;
+    new_chunk = (struct chunk){range.start, range.end, buffer != NULL};
     memset(is_mapped, 0, (size_t)gsh_symmetric.n_pes * sizeof *is_mapped);
-    const char *failure =
-        gsh_gpu->create_chunk(range.end - range.start, &chunk, gsh_node.size > 1 ? &new_fd : NULL,
-                              peer_count > gsh_node.size ? handle : NULL);
+    const char *failure = gsh_gpu->create_chunk(range.end - range.start, buffer, &chunk,
+                                                gsh_node.size > 1 ? &new_fd : NULL,
+                                                peer_count > gsh_node.size ? handle : NULL);
     return failure ? failure : map(chunk, gsh_symmetric.me);
 }
 
@@ -167,13 +171,20 @@ static void unmap(struct gsh_range chunk, bool is_committed)
 void gsh_gpu_segment_roll_back(void)
 {
     close_new_fd();
-    unmap(new_chunk, false);
+    unmap((struct gsh_range){new_chunk.start, new_chunk.end}, false);
 }
 
 struct gsh_range gsh_gpu_segment_chunk_from(size_t offset)
 {
     size_t index = index_from(offset);
-    return index < chunk_count ? chunks[index] : (struct gsh_range){range_bytes, range_bytes};
+    return index < chunk_count ? (struct gsh_range){chunks[index].start, chunks[index].end}
+                               : (struct gsh_range){range_bytes, range_bytes};
+}
+
+bool gsh_gpu_segment_is_adopted(size_t offset)
+{
+    size_t index = index_from(offset);
+    return index < chunk_count && chunks[index].start == offset && chunks[index].is_adopted;
 }
 
 struct gsh_range gsh_gpu_segment_hole_from(size_t offset)
@@ -196,7 +207,7 @@ void gsh_gpu_segment_release(struct gsh_range chunk)
 void gsh_gpu_segment_close(void)
 {
     while (chunk_count > 0)
-        gsh_gpu_segment_release(chunks[chunk_count - 1]);
+        gsh_gpu_segment_release(gsh_gpu_segment_chunk_from(chunks[chunk_count - 1].start));
     for (int i = 0; i < peer_count; i++)
         if (heap->views[peers[i]])
             gsh_gpu->unreserve(heap->views[peers[i]], range_bytes);

@@ -21,8 +21,10 @@ enum gsh_gpu_reach gsh_gpu_segment_reach(int pe);
 /* NULL, or which peer this PE stages that it should have mapped, and why. */
 const char *gsh_gpu_segment_why_staged(void);
 
-/* It fills in the handle if there are peers on the fabric. */
-const char *gsh_gpu_segment_prepare(struct gsh_range range, struct gsh_fabric_handle *handle);
+/* The memory is new, or with a `buffer` adopted from the program. It fills in the handle if there
+ * are peers on the fabric. */
+const char *gsh_gpu_segment_prepare(struct gsh_range range, void *buffer,
+                                    struct gsh_fabric_handle *handle);
 /* Collective over the node. `handles` are all PEs', if there are such peers. */
 const char *gsh_gpu_segment_import(const char *call, const struct gsh_fabric_handle *handles);
 void gsh_gpu_segment_commit(void);
@@ -30,6 +32,8 @@ void gsh_gpu_segment_roll_back(void);
 
 /* The first chunk that starts at or after an offset, or an empty one at the end of the range. */
 struct gsh_range gsh_gpu_segment_chunk_from(size_t offset);
+/* Whether an adopted chunk starts there. */
+bool gsh_gpu_segment_is_adopted(size_t offset);
 /* The first hole that ends after an offset, from that offset on. */
 struct gsh_range gsh_gpu_segment_hole_from(size_t offset);
 /* Unmaps a chunk and the peers' twins. The device has it back once all of them have done so. */

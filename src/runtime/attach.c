@@ -44,6 +44,11 @@ static bool finds_gpu(const char *call)
     return false;
 }
 
+bool gsh_attach_is_decided(void)
+{
+    return decided;
+}
+
 bool gsh_attach_has_gpu(const char *call)
 {
     gsh_error_require(gsh_check_initialized(call));
@@ -52,7 +57,7 @@ bool gsh_attach_has_gpu(const char *call)
 
 /* The offsets of the library's own data, which follows gshmemi_resident at the heap's start. */
 static struct {
-    size_t teams, multicast, counters, peer_table, node_table, pipes, landing, end;
+    size_t teams, multicast, counters, peer_table, pipes, landing, end;
 } own;
 
 static void lay_out(size_t n_pes, size_t landing_bytes)
@@ -61,8 +66,7 @@ static void lay_out(size_t n_pes, size_t landing_bytes)
     own.multicast = own.teams + gsh_gpu_teams_bytes();
     own.counters = own.multicast + sizeof(struct gshmemi_multicast);
     own.peer_table = own.counters + GSH_STREAM_COUNTERS * sizeof(uint32_t);
-    own.node_table = own.peer_table + n_pes * sizeof(uint64_t);
-    own.pipes = gsh_round_up(own.node_table + n_pes * sizeof(int), 4 * GSH_KIB);
+    own.pipes = gsh_round_up(own.peer_table + n_pes * sizeof(uint64_t), 4 * GSH_KIB);
     own.landing = gsh_round_up(own.pipes + gsh_stream_pipes_bytes(), 4 * GSH_KIB);
     own.end = own.landing + landing_bytes;
 }
@@ -96,8 +100,6 @@ static void write_tables(const struct gsh_segment *heap)
     }
     gsh_gpu->zero(heap->base, own.peer_table);
     gsh_gpu->copy(heap->base + own.peer_table, peers, (size_t)gsh_symmetric.n_pes * sizeof *peers);
-    gsh_gpu->copy(heap->base + own.node_table, gsh_node.pes,
-                  (size_t)gsh_node.size * sizeof *gsh_node.pes);
     free(peers);
 }
 
@@ -163,7 +165,6 @@ static void open_heap(const char *call, size_t end, size_t granularity)
         .heap = heap->base,
         .heap_bytes = heap->reserved,
         .peer_heaps = (const uint64_t *)(heap->base + own.peer_table),
-        .node_pes = (const int *)(heap->base + own.node_table),
         .pinned = pinned,
         .teams = (struct gshmemi_teams *)(heap->base + own.teams),
         .me = gsh_symmetric.me,

@@ -12,6 +12,8 @@ void gsh_attach_device(const char *call);
 
 /* What gsh_attach has found or would find, without being collective. */
 bool gsh_attach_has_gpu(const char *call);
+/* Whether gsh_attach has been called since init. */
+bool gsh_attach_is_decided(void);
 
 /* Once the progress thread has stopped. */
 void gsh_attach_close(const char *call);

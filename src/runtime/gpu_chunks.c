@@ -17,10 +17,10 @@
 /* Each chunk takes a round of growth. With fewer, a block that shrinks would keep more memory. */
 enum { MOST_CHUNKS_OF_A_BLOCK = 8 };
 
-static bool add(const char *call, struct gsh_range chunk, const char **why)
+bool gsh_gpu_chunks_add(const char *call, struct gsh_range chunk, void *buffer, const char **why)
 {
     struct gsh_fabric_handle own = {0};
-    *why = gsh_gpu_segment_prepare(chunk, &own);
+    *why = gsh_gpu_segment_prepare(chunk, buffer, &own);
     bool done = gsh_agree_on_success(call, why);
     if (done) {
         struct gsh_fabric_handle *all = gsh_fabric_exchange(call, &own);
@@ -49,12 +49,14 @@ static bool fill(const char *call, struct gsh_range hole, struct gsh_range block
     if (backed > 0 && needed - start > gsh_max(MOST_SHARED, step)) {
         size_t bytes = gsh_max((block.end - block.start) / MOST_CHUNKS_OF_A_BLOCK, MOST_SHARED);
         size_t end = gsh_min(gsh_round_up(start + bytes, step), block.end / step * step);
-        return add(call, (struct gsh_range){start, gsh_min(end, hole.end)}, why);
+        return gsh_gpu_chunks_add(call, (struct gsh_range){start, gsh_min(end, hole.end)}, NULL,
+                                  why);
     }
     size_t bytes = gsh_min(gsh_max(backed / 4, LEAST_SHARED), MOST_SHARED);
     size_t ample = gsh_min(gsh_round_up(start + bytes, step), hole.end);
-    return (ample > needed && add(call, (struct gsh_range){start, ample}, why)) ||
-           add(call, (struct gsh_range){start, needed}, why);
+    return (ample > needed &&
+            gsh_gpu_chunks_add(call, (struct gsh_range){start, ample}, NULL, why)) ||
+           gsh_gpu_chunks_add(call, (struct gsh_range){start, needed}, NULL, why);
 }
 
 bool gsh_gpu_chunks_cover(const char *call, struct gsh_range block, size_t step, const char **why)

@@ -8,6 +8,9 @@
 
 #include "heap/allocator.h"
 
+/* Collective. Adds one chunk in a hole: of new memory, or of the program's `buffer`. */
+bool gsh_gpu_chunks_add(const char *call, struct gsh_range chunk, void *buffer, const char **why);
+
 /* Collective. Fills the holes under a block, on all PEs alike. After a failure some may be filled,
  * and `*why` is as gsh_agree_on_success leaves it. `step` is the chunks' granularity. */
 bool gsh_gpu_chunks_cover(const char *call, struct gsh_range block, size_t step, const char **why);

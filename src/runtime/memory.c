@@ -8,6 +8,7 @@
 #include "driver/gpu.h"
 #include "heap/blocks.h"
 #include "heap/checks.h"
+#include "heap/gpu_segment.h"
 #include "heap/host_segments.h"
 #include "rma/transfer.h"
 #include "runtime/agreement.h"
@@ -18,7 +19,7 @@
 /* Two threads at once would corrupt the allocator, and reach the PEs in any order. */
 static atomic_bool in_call;
 
-static void enter(const char *call)
+void gsh_memory_enter(const char *call)
 {
     gsh_error_require(gsh_check_initialized(call));
     if (atomic_exchange_explicit(&in_call, true, memory_order_acquire))
@@ -27,7 +28,7 @@ static void enter(const char *call)
                         "so make them one at a time");
 }
 
-static void *leave(void *result)
+void *gsh_memory_leave(void *result)
 {
     gsh_host_segments_set_heap_top(gsh_allocator_top(&gsh_heaps[GSH_SEGMENT_HOST].allocator));
     atomic_store_explicit(&in_call, false, memory_order_release);
@@ -109,7 +110,7 @@ static void *allocate(const char *call, bool on_gpu, size_t bytes, size_t alignm
         gsh_error_require(gsh_check_initialized(call));
         return NULL;
     }
-    enter(call);
+    gsh_memory_enter(call);
     enum gsh_segment_id segment = on_gpu && gsh_attach(call) ? GSH_SEGMENT_GPU : GSH_SEGMENT_HOST;
     struct gsh_place place = {segment, take(segment, bytes, alignment)};
     /* Usually the block is backed already. It is then made ready first, so that the agreement is
@@ -122,7 +123,7 @@ static void *allocate(const char *call, bool on_gpu, size_t bytes, size_t alignm
         block = hand_out(place, bytes, zeroed);
         gsh_sync_world(call);
     }
-    return leave(block);
+    return gsh_memory_leave(block);
 }
 
 void *gsh_memory_malloc(const char *call, bool on_gpu, size_t bytes)
@@ -166,6 +167,9 @@ static struct gsh_place find_block(const char *call, const char *block)
     if (place.segment != GSH_SEGMENT_HOST && place.segment != GSH_SEGMENT_GPU)
         gsh_error_fatal(call, "%p is a global variable; only allocated blocks can be freed",
                         (const void *)block);
+    if (place.segment == GSH_SEGMENT_GPU && gsh_gpu_segment_is_adopted(place.offset))
+        gsh_error_fatal(call, "%p is a buffer that the program has registered; unregister it",
+                        (const void *)block);
     const struct gsh_allocator *allocator = &gsh_heaps[place.segment].allocator;
     if (gsh_allocator_size(allocator, place.offset) > 0)
         return place;
@@ -182,12 +186,12 @@ void gsh_memory_free(const char *call, void *block)
 {
     if (!block || gsh_shutdown_stands_in_for_free(call))
         return;
-    enter(call);
+    gsh_memory_enter(call);
     struct gsh_place place = find_block(call, block);
     agree(call, (struct gsh_request){GSH_REQUEST_FREE, place, 0, 0});
     gsh_blocks_remove(place);
     give_back(call, place, false);
-    leave(NULL);
+    gsh_memory_leave(NULL);
 }
 
 static void *resize(const char *call, void *block, size_t bytes)
@@ -225,6 +229,6 @@ void *gsh_memory_realloc(const char *call, bool on_gpu, void *block, size_t byte
         gsh_memory_free(call, block);
         return NULL;
     }
-    enter(call);
-    return leave(resize(call, block, bytes));
+    gsh_memory_enter(call);
+    return gsh_memory_leave(resize(call, block, bytes));
 }

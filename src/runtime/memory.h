@@ -6,6 +6,10 @@
 
 #include "base/compiler.h"
 
+/* Around any call that changes a heap. The second returns its argument. */
+void gsh_memory_enter(const char *call);
+void *gsh_memory_leave(void *result);
+
 /* With `on_gpu` they take the GPU heap if the job has one, attaching it if need be. */
 void *gsh_memory_malloc(const char *call, bool on_gpu, size_t bytes);
 void *gsh_memory_malloc_with_hints(const char *call, bool on_gpu, size_t bytes, long hints);

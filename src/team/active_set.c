@@ -41,7 +41,7 @@ struct gsh_group *gsh_active_set_new(const char *call, int start, int log_stride
                          "the active set (PE_start %d, logPE_stride %d, PE_size %d) does not lie "
                          "within PEs 0 to %d",
                          start, log_stride, size, gsh_symmetric.n_pes - 1);
-    struct gsh_group *group = gsh_group_new(NULL, start, 1 << log_stride, size);
+    struct gsh_group *group = gsh_group_new(start, 1 << log_stride, size);
     group->psync = place;
     if (group->me >= 0)
         return group;

@@ -4,7 +4,7 @@
 #include "rma/order.h"
 #include "team/barrier.h"
 
-static void widen(void *out, const void *left, const void *right, size_t count)
+void gsh_minmax_widen(void *out, const void *left, const void *right, size_t count)
 {
     const struct gsh_minmax *a = left, *b = right;
     for (size_t i = 0; i < count; i++)
@@ -22,8 +22,8 @@ void gsh_agreement_begin(const char *call, struct gsh_group *group, enum gsh_sub
 
 void gsh_barrier_minmax(struct gsh_group *group, struct gsh_minmax *pairs, size_t count)
 {
-    gsh_barrier_reduce(group,
-                       (struct gsh_payload){pairs, count * sizeof *pairs, true, widen, count});
+    gsh_barrier_reduce(
+        group, (struct gsh_payload){pairs, count * sizeof *pairs, true, gsh_minmax_widen, count});
 }
 
 void gsh_group_minmax(const char *call, struct gsh_group *group, enum gsh_subject subject,

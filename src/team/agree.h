@@ -15,6 +15,9 @@ static inline struct gsh_minmax gsh_minmax_of(uint64_t value)
     return (struct gsh_minmax){value, value};
 }
 
+/* Makes each pair of `out` cover those of both arrays. */
+void gsh_minmax_widen(void *out, const void *left, const void *right, size_t count);
+
 static inline struct gsh_group *gsh_world(void)
 {
     return gsh_teams.all[GSH_WORLD_TEAM].group;

@@ -1,6 +1,7 @@
 #include "team/group.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/error.h"
 #include "base/settings.h"
@@ -22,12 +23,25 @@ int gsh_group_member(const struct gsh_group *group, int pe)
     return distance % group->stride == 0 && member >= 0 && member < group->size ? member : -1;
 }
 
-struct gsh_group *gsh_group_new(const int *pes, int start, int stride, int size)
+struct gsh_group *gsh_group_new(int start, int stride, int size)
 {
     size_t most_local = gsh_min((size_t)size, (size_t)gsh_node.size);
     struct gsh_group *group =
         gsh_xcalloc(1, sizeof *group + most_local * sizeof(struct gsh_workspace *));
-    *group = (struct gsh_group){.pes = pes, .start = start, .stride = stride, .size = size};
+    *group = (struct gsh_group){.start = start, .stride = stride, .size = size};
+    group->me = gsh_group_member(group, gsh_symmetric.me);
+    return group;
+}
+
+struct gsh_group *gsh_group_of_list(const int *pes, int size)
+{
+    int stride = size > 1 ? pes[1] - pes[0] : 1, even = 1;
+    while (even < size && pes[even] - pes[even - 1] == stride)
+        even++;
+    if (even == size)
+        return gsh_group_new(pes[0], stride, size);
+    struct gsh_group *group = gsh_group_new(0, 1, size);
+    group->pes = memcpy(gsh_xcalloc((size_t)size, sizeof *pes), pes, (size_t)size * sizeof *pes);
     group->me = gsh_group_member(group, gsh_symmetric.me);
     return group;
 }
@@ -73,6 +87,7 @@ void gsh_group_disconnect(struct gsh_group *group)
 
 void gsh_group_free(struct gsh_group *group)
 {
+    free(group->pes);
     free(group->node_starts);
     free(group->steps);
     free(group->scratch);

@@ -17,8 +17,8 @@ enum { GSH_MOST_FLAT = 16 };
 enum gsh_group_status { GSH_IDLE, GSH_BUSY, GSH_PAUSED /* a timed sync has run out of time */ };
 
 struct gsh_group {
-    /* The members, numbered from 0. With `pes`, start and stride count in that list of PEs. */
-    const int *pes;
+    /* The members, numbered from 0: a list of PEs that the group owns, or else evenly spaced. */
+    int *pes;
     int start, stride, size, me;
     bool is_team;
     struct gsh_place psync; /* an active set's */
@@ -56,15 +56,17 @@ extern GSH_HIDDEN int gsh_forced_barrier;
 
 static inline int gsh_group_pe(const struct gsh_group *group, int member)
 {
-    int position = group->start + member * group->stride;
-    return group->pes ? group->pes[position] : position;
+    return group->pes ? group->pes[member] : group->start + member * group->stride;
 }
 
 /* The number of a PE in the group, or -1. */
 int gsh_group_member(const struct gsh_group *group, int pe);
 
 /* `me` is -1 if this PE is no member. */
-struct gsh_group *gsh_group_new(const int *pes, int start, int stride, int size);
+struct gsh_group *gsh_group_new(int start, int stride, int size);
+/* Of at least one PE, all distinct. It keeps a copy of the list only if they are unevenly spaced.
+ */
+struct gsh_group *gsh_group_of_list(const int *pes, int size);
 /* Gives the group a workspace that all members have claimed. */
 void gsh_group_connect(struct gsh_group *group, size_t index);
 /* Gives the workspace back. It waits for nobody. */

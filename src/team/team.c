@@ -42,15 +42,17 @@ void gsh_teams_add_component(const char *call, const struct gsh_team_component *
             component->add(call, &gsh_teams.all[index]);
 }
 
-void gsh_teams_open(const char *call)
+void gsh_teams_open(const char *call, struct gsh_group *node, struct gsh_group *rail)
 {
     size_t capacity = gsh_workspaces_of(GSH_TEAM_POOL).end;
     gsh_teams.all = gsh_xcalloc(capacity, sizeof *gsh_teams.all);
     gsh_teams.capacity = capacity;
     gshmem_team_config_t none = {0};
-    gsh_team_add(call, gsh_group_new(NULL, 0, 1, gsh_symmetric.n_pes), GSH_LAST_TEAM, none);
-    gsh_team_add(call, gsh_group_new(NULL, 0, 1, gsh_symmetric.n_pes), GSH_WORLD_TEAM, none);
-    gsh_team_add(call, gsh_group_new(gsh_node.pes, 0, 1, gsh_node.size), GSH_SHARED_TEAM, none);
+    gsh_team_add(call, gsh_group_new(0, 1, gsh_symmetric.n_pes), GSH_LAST_TEAM, none);
+    gsh_team_add(call, gsh_group_new(0, 1, gsh_symmetric.n_pes), GSH_WORLD_TEAM, none);
+    gsh_team_add(call, gsh_group_of_list(gsh_node.pes, gsh_node.size), GSH_SHARED_TEAM, none);
+    gsh_team_add(call, node, GSH_NODE_TEAM, none);
+    gsh_team_add(call, rail, GSH_RAIL_TEAM, none);
 }
 
 void gsh_teams_close(void)

@@ -29,8 +29,8 @@ extern GSH_HIDDEN struct gsh_teams {
     size_t component_count;
 } gsh_teams;
 
-/* Makes the predefined teams. */
-void gsh_teams_open(const char *call);
+/* Makes the predefined teams, and takes over the groups of two. */
+void gsh_teams_open(const char *call, struct gsh_group *node, struct gsh_group *rail);
 void gsh_teams_close(void);
 
 /* Collective over the job. The component gets the live teams now, and later ones as they come. */

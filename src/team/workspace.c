@@ -25,6 +25,10 @@ size_t gsh_workspaces_open(void)
     stride = gsh_node.size == gsh_symmetric.n_pes ? offsetof(struct gsh_workspace, leader_overflow)
                                                   : sizeof(struct gsh_workspace);
     size_t control = gsh_symmetric.segments[GSH_SEGMENT_CONTROL].reserved;
+    if (GSH_CONTROL_TEAMS > control / 2)
+        gsh_error_fatal(NULL, "a job of %d PEs needs a larger SHMEM_SYMMETRIC_SIZE or ulimit -v",
+                        gsh_symmetric.n_pes);
+    gsh_host_segments_use_control(0, GSH_CONTROL_TEAMS);
     size_t bytes = control - GSH_CONTROL_TEAMS - gsh_pipes_bytes(control);
     size_t room = gsh_min(bytes / stride, MOST_WORKSPACES);
     claims = gsh_xcalloc(room, sizeof *claims);

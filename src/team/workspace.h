@@ -23,7 +23,15 @@ enum {
 
 /* The workspaces that exist from the start. The first is finalize's, so that its barrier cannot
  * pair up with one of the program's. */
-enum { GSH_LAST_TEAM, GSH_WORLD_TEAM, GSH_SHARED_TEAM, GSH_START_UP, GSH_FIRST_SPLIT_TEAM };
+enum {
+    GSH_LAST_TEAM,
+    GSH_WORLD_TEAM,
+    GSH_SHARED_TEAM,
+    GSH_NODE_TEAM,
+    GSH_RAIL_TEAM,
+    GSH_START_UP,
+    GSH_FIRST_SPLIT_TEAM
+};
 
 /* Its owner writes it, and the members on its node read it. A reader's CPU also fetches the lines
  * that follow, which must not be the other slot's. */

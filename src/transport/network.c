@@ -177,8 +177,11 @@ void gsh_network_open(const char *call, struct gsh_transport_host *host,
 {
     const struct gsh_transport *module = gsh_module_load("ucx", "gshmemi_network_module");
     if (!module)
-        gsh_error_fatal(call, "this job needs UCX to reach some PEs, but it cannot be loaded: %s",
-                        dlerror());
+        gsh_error_fatal(
+            call,
+            "this job needs UCX to reach some PEs, but it cannot be loaded: %s; a program that is "
+            "linked with the static library needs gshmem's lib folder in LD_LIBRARY_PATH",
+            dlerror());
     if (strcmp(module->release, GSHMEM_RELEASE) != 0)
         gsh_error_fatal(call, "the UCX module is from gshmem %s; reinstall", module->release);
     host->fail = fail;

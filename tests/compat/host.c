@@ -8,15 +8,6 @@
 
 #include "check.h"
 
-#ifdef USE_WHAT_IS_MISSING
-void use_what_is_missing(int *data)
-{
-    CHECK(nvshmem_int_sum_reducescatter(NVSHMEM_TEAM_WORLD, data, data, 1) == 0);
-    nvshmemx_buffer_register_symmetric(data, sizeof *data, 0);
-    nvshmemx_init_attr(NVSHMEMX_INIT_WITH_MPI_COMM, NULL);
-}
-#endif
-
 static int launcher_says(const char *name)
 {
     const char *value = getenv(name);
@@ -58,7 +49,9 @@ static void start(int from_mpi, int rank, int size)
     }
     nvshmemx_uniqueid_t id = NVSHMEMX_UNIQUEID_INITIALIZER;
     share_id(&id, rank, size);
+    id.version = 0; /* some programs send only the rest */
     CHECK(nvshmemx_set_attr_uniqueid_args(rank, size, &id, &attr) == 0);
+    memset(&id, 0, sizeof id);
     CHECK(nvshmemx_init_attr(NVSHMEMX_INIT_WITH_UNIQUEID, &attr) == 0);
 }
 
@@ -87,7 +80,11 @@ static void teams_are_integers(int me, int n_pes)
         nvshmem_team_destroy(team);
     }
 
-    nvshmem_team_t row, column;
+    nvshmem_team_t row, column, own;
+    CHECK(nvshmem_team_split_strided(NVSHMEM_TEAM_WORLD, me % 2, 2, 2 - me % 2, NULL, 0, &own) ==
+          0);
+    CHECK(nvshmem_team_my_pe(own) == me / 2 &&
+          nvshmem_team_n_pes(NVSHMEMX_TEAM_SAME_MYPE_NODE) == 1);
     CHECK(nvshmem_team_split_2d(NVSHMEM_TEAM_WORLD, 2, NULL, 0, &row, NULL, 0, &column) == 0);
     CHECK(nvshmem_team_my_pe(row) == me % 2 && nvshmem_team_my_pe(column) == me / 2);
     nvshmem_free(sum);
@@ -104,6 +101,29 @@ static void signals_set_and_add(int next)
     CHECK(nvshmem_barrier(NVSHMEM_TEAM_WORLD) == 0);
     CHECK(nvshmem_signal_fetch(signal) == 7);
     nvshmem_free(signal);
+}
+
+static void regions_do_not_nest(void)
+{
+    nvshmemx_region_attrs_t attrs = NVSHMEMX_REGION_ATTRS_INITIALIZER;
+    nvshmemx_region_handle_t region, inner;
+    int active;
+    attrs.hints = NVSHMEMX_REGION_HINT_BATCH_RMA;
+    CHECK(nvshmemx_region_start(&region, &attrs) == 0);
+    CHECK(nvshmemx_region_is_active(attrs.hints, &active) == 0 && active);
+    CHECK(nvshmemx_region_start(&inner, NULL) == NVSHMEMX_ERROR_INVALID_VALUE);
+    CHECK(nvshmemx_region_stop(region) == 0);
+    CHECK(nvshmemx_region_is_active(attrs.hints, &active) == 0 && !active);
+}
+
+static void the_name_gives_both_libraries(void)
+{
+    char name[NVSHMEM_MAX_NAME_LEN], version[32];
+    int major, minor, patch;
+    nvshmem_info_get_name(name);
+    nvshmemx_vendor_get_version_info(&major, &minor, &patch);
+    CHECK(snprintf(version, sizeof version, " v%d.%d.%d", major, minor, patch) > 0);
+    CHECK(strncmp(name, "gshmem ", 7) == 0 && strcmp(strchr(name, 'v') - 1, version) == 0);
 }
 
 int main(int argc, char **argv)
@@ -125,8 +145,12 @@ int main(int argc, char **argv)
         teams_are_integers(me, n_pes);
     signals_set_and_add((me + 1) % n_pes);
 
+    regions_do_not_nest();
+    the_name_gives_both_libraries();
+    CHECK(!getenv("NVSHMEM_DISABLE_P2P") == (n_pes == nvshmem_team_n_pes(NVSHMEM_TEAM_SHARED)));
+
     nvshmem_finalize();
-    CHECK(nvshmemx_init_status() == NVSHMEM_STATUS_NOT_INITIALIZED);
+    CHECK(nvshmemx_init_status() == NVSHMEM_STATUS_IS_BOOTSTRAPPED);
 #ifdef WITH_MPI
     if (from_mpi)
         MPI_Finalize();

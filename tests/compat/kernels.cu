@@ -79,7 +79,6 @@ int main(int argc, char **)
 
     CHECK(nvshmemx_buffer_register(shared, sizeof *shared) == 0);
     CHECK(nvshmemx_buffer_unregister(shared) == 0);
-    CHECK(nvshmemx_buffer_register(&device, sizeof device) == NVSHMEMX_ERROR_NOT_SUPPORTED);
     nvshmem_free(shared);
     nvshmem_finalize();
 

@@ -1,5 +1,5 @@
 /* Compiled by check.py as C, C++ and CUDA, after it has defined nearly every word as a macro. So
- * the names here begin with shmem. The routines that it calls are macros, which expand here. */
+ * the names here begin with shmem. Some routines that it calls are macros, which expand here. */
 #ifdef __CUDACC__
 __global__ void shmem_kernel(float *shmem_data);
 __global__ void shmem_kernel(float *shmem_data)

@@ -37,6 +37,11 @@ host_job(concurrency concurrency NODES 2+1rr)
 host_job(teams teams NODES 1+1+1 LAUNCHERS prterun)
 host_job(heap heap NODES 1+1+1)
 
+host_program(member_teams member_teams.c)
+host_job(member_teams member_teams PES 5 PATHS p2p ucx
+  EXPECT_OUTPUT "is listed twice" "pass different lists" "different teams that overlap")
+host_job(member_teams member_teams NODES 3+2rr 1+3)
+
 host_program(slow_path slow_path.c)
 target_link_libraries(host_slow_path PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(host_slow_path PROPERTIES ENABLE_EXPORTS ON)

@@ -18,6 +18,7 @@ add_install_test(package RESOURCE_LOCK manifest)
 add_install_test(fetch_content COST 100)
 add_install_test(build_tree_wrapper)
 foreach(name IN ITEMS self_contained exports wrappers wrapper_with_mpi wrapper_options autoconf
-    pkg_config find_package plain_nvcc cuda_wrapper)
+    pkg_config find_package plain_nvcc cuda_wrapper static_library shmem4py_learns_the_features
+    module_file nvshmem_by_hand nvshmem_package simulator_options)
   add_install_test(${name} FIXTURES_REQUIRED installed)
 endforeach()

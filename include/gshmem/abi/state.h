@@ -15,7 +15,7 @@ struct gshmemi_state {
     char *heap;
     uint64_t heap_bytes;        /* reserved, so that growth changes nothing here */
     const uint64_t *peer_heaps; /* by PE; 0 where it is not mapped */
-    const int *node_pes;        /* the members of the shared team */
+    const int *node_pes;        /* the lists of the teams that have one */
     struct gshmemi_pinned *pinned;
     struct {
         uintptr_t start;

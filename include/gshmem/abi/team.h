@@ -23,7 +23,7 @@ enum {
 struct GSHMEMI_ALIGNED(128) gshmemi_team {
     uint64_t handle; /* 0 while the slot is free */
     int start, stride, size, me;
-    int in_node; /* start and stride then count in node_pes */
+    int in_node; /* it has a list: start and stride then count in node_pes */
     int run;     /* see schedule.h */
     struct gshmemi_workspace workspace;
     /* The latest epoch, shifted, plus the blocks of the next call that have started. */

@@ -1,6 +1,8 @@
-/* NVSHMEM's names on top of gshmem.h: put this folder on the include path and link gshmem.
- * Using what gshmem cannot offer is a compile error that says what to use instead.
- * docs/porting-from-nvshmem.md lists the differences. */
+/* NVSHMEM's API, provided by gshmem. docs/porting-from-nvshmem.md lists the differences.
+ *
+ * Each host function is a line or two on top of libgshmem, which holds all the state. Through the
+ * prefix lib/gshmem/nvshmem they are the symbols of libnvshmem_host. With this folder on the
+ * include path instead they are inline, and a program links only gshmem. */
 #ifndef GSHMEM_COMPAT_NVSHMEM_H
 #define GSHMEM_COMPAT_NVSHMEM_H
 
@@ -29,53 +31,43 @@
 #endif
 #include <gshmem/hide_macros.h>
 
-#include <gshmem.h>
-#include <gshmem/nvshmem_api.h>
-
-#include "nvshmem_base.h"
-#include "nvshmem_missing.h"
-#ifndef __CUDACC_RTC__
-#include "nvshmem_cuda.h"
-#include "nvshmem_init_attr.h"
+/* A linker takes no symbol from a library's dependencies, so libnvshmem_host relays these. */
+#if defined(GSHMEMI_NV_LINKED) && !defined(GSHMEM_ABI_MODULE_H)
+#define gshmemi_register_module gshmemi_nv_relay_register_module
+#define gshmemi_remove_module gshmemi_nv_relay_remove_module
+#define gshmemi_check_gpu gshmemi_nv_relay_check_gpu
+#define gshmemi_refuse gshmemi_nv_relay_refuse
 #endif
-#include "nvshmem_teams.h"
 
-#define nvshmem_my_pe gshmem_my_pe
-#define nvshmem_n_pes gshmem_n_pes
-#define nvshmem_ptr gshmem_ptr
-#define nvshmem_global_exit gshmem_global_exit
+#include <gshmem.h>
 
-GSHMEMI_NV_ANYWHERE void nvshmem_info_get_version(int *major, int *minor)
-{
-    *major = NVSHMEM_MAJOR_VERSION;
-    *minor = NVSHMEM_MINOR_VERSION;
-}
+#include "nvshmem_glue.h"
 
-GSHMEMI_NV_ANYWHERE void nvshmem_info_get_name(char *name)
-{
-    for (size_t i = 0; i < sizeof NVSHMEM_VENDOR_STRING; i++)
-        name[i] = NVSHMEM_VENDOR_STRING[i];
-}
+#if defined(__CUDACC__) && defined(GSHMEMI_NV_LINKED)
+#define GSHMEMI_NV_HOST_PASS <gshmem/nvshmem_host_pass_api.h>
+#elif defined(GSHMEMI_NV_LINKED)
+#define GSHMEMI_NV_HOST_PASS <gshmem/nvshmem_api.h>
+#else
+#define GSHMEMI_NV_HOST_PASS <gshmem/nvshmem_definitions.h>
+#endif
 
-GSHMEMI_NV_ANYWHERE void nvshmemx_vendor_get_version_info(int *major, int *minor, int *patch)
-{
-    *major = NVSHMEM_VENDOR_MAJOR_VERSION;
-    *minor = NVSHMEM_VENDOR_MINOR_VERSION;
-    *patch = NVSHMEM_VENDOR_PATCH_VERSION;
-}
+#ifdef __CUDACC__
+#include "nvshmem_device.cuh"
+#include "nvshmem_waits.cuh"
+#endif
+#ifdef __CUDA_ARCH__
+#include <gshmem/nvshmem_device_api.h>
+#else
+#include GSHMEMI_NV_HOST_PASS
+#endif
 
-GSHMEMI_NV_ANYWHERE void nvshmemx_signal_op(uint64_t *sig_addr, uint64_t signal, int sig_op, int pe)
-{
-    if (sig_op == NVSHMEM_SIGNAL_SET)
-        gshmem_signal_set(sig_addr, signal, pe);
-    else if (sig_op == NVSHMEM_SIGNAL_ADD)
-        gshmem_signal_add(sig_addr, signal, pe);
-    else /* the library reports the operation */
-        gshmem_putmem_signal(sig_addr, sig_addr, 0, sig_addr, signal, sig_op, pe);
-}
-
-#define nvshmemx_signal_op_on_stream(...)                                                          \
-    gshmemi_nv_require(gshmem_putmem_signal_on_stream(NULL, NULL, 0, __VA_ARGS__))
+#ifdef GSHMEMI_NV_HAVE_CUDA
+#include "nvshmem_launch.h"
+#endif
+/* A program that links libnvshmem_host may load its MPI by dlopen, and link none of its symbols. */
+#if defined(MPI_VERSION) && !defined(GSHMEMI_NV_LINKED)
+#include "nvshmem_mpi.h"
+#endif
 
 #include <gshmem/restore_macros.h>
 

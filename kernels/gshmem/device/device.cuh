@@ -9,11 +9,12 @@
 #include <gshmem/device/coll/collectives.cuh>
 #include <gshmem/device/coll/reduce.cuh>
 #include <gshmem/device/rma/lock.cuh>
+#include <gshmem/device/rma/short_atomic.cuh>
 #include <gshmem/device/rma/wait_sets.cuh>
 
 #ifndef __CUDACC_RTC__
-#include <gshmem/device/launch.cuh>
 #include <gshmem/device/module.cuh>
+#include <gshmem/launch.h>
 #endif
 
 #endif

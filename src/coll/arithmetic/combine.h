@@ -5,7 +5,7 @@
 #include <limits.h>
 
 #include "base/compiler.h"
-#include "coll/arithmetic/short_floats.h"
+#include "base/short_floats.h"
 #include "commands.h"
 
 /* `out` may be `in`. */

@@ -1,6 +1,7 @@
 #include "coll/gpu/command.h"
 
 #include "base/error.h"
+#include "coll/gpu/teams.h"
 #include "driver/gpu.h"
 
 /* A warp for the flags, and beside it one for the data. */
@@ -24,7 +25,7 @@ struct gsh_collective_command gsh_gpu_command(const struct gsh_call *call)
         .element_bytes = (unsigned)call->size,
         .op = call->operation ? call->operation->op : 0,
         .representation = call->operation ? call->operation->representation : 0,
-        .start = group->start,
+        .start = gsh_gpu_start_of(group),
         .stride = group->stride,
         .size = group->size,
         .me = group->me,

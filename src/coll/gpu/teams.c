@@ -22,8 +22,12 @@ enum { LARGE_TEAMS = GSH_FIRST_SPLIT_TEAM + 16, SMALL_TEAMS = 256, PSYNCS = 1024
 /* What the library's launches need is kept for each team, and then for each pSync that has come. */
 enum { GROUPS = GSHMEMI_GPU_TEAMS + PSYNCS };
 
+/* For the members of all teams that are not evenly spaced. */
+enum { LISTED_PES = 1 << 17 };
+
 struct memory {
     struct gshmemi_teams teams;
+    int listed_pes[LISTED_PES];
     struct gsh_stage_queue queues[GROUPS];
     struct gsh_launch_count counts[GROUPS];
     _Alignas(256) char large[LARGE_TEAMS][LARGE_WORKSPACE];
@@ -33,6 +37,7 @@ struct memory {
 /* The host's copy of what it has told a team's kernels. */
 struct plan {
     int run;
+    int list; /* where its PEs start in listed_pes */
     struct gshmemi_workspace workspace;
     struct gshmemi_choice choices[GSHMEMI_PATTERN_ROOM];
 };
@@ -43,6 +48,9 @@ static struct gshmemi_choice set_choices[2][GSHMEMI_PATTERN_ROOM];
 static int node_run;
 static bool nodes_are_mapped;
 static bool job_is_mapped; /* then it counts as one node, even if NVLink joins several */
+
+static struct gsh_allocator lists;
+static pthread_mutex_t lists_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static struct gsh_stream_order *orders;
 static pthread_mutex_t psync_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -124,6 +132,8 @@ void gsh_gpu_teams_open(const char *call, struct gshmemi_state *state)
     state->world_run = run_of_team(gsh_world());
 
     on_gpu = (struct memory *)state->teams;
+    state->node_pes = on_gpu->listed_pes;
+    gsh_allocator_open(&lists, 0, LISTED_PES);
     plans = gsh_xcalloc(GSHMEMI_GPU_TEAMS, sizeof *plans);
     orders = gsh_xcalloc(GROUPS, sizeof *orders);
     choose(set_choices[0], 0, 0);
@@ -133,6 +143,7 @@ void gsh_gpu_teams_open(const char *call, struct gshmemi_state *state)
 
 void gsh_gpu_teams_close(void)
 {
+    gsh_allocator_close(&lists);
     free(plans);
     plans = NULL;
     for (size_t index = 0; index < GROUPS; index++)
@@ -175,6 +186,43 @@ static struct plan plan_for(const struct gsh_group *group)
     return plan;
 }
 
+/* By way of the inbox, so that making a team needs no CUDA call. */
+static void write_to_gpu(const char *call, void *dest, const void *source, size_t bytes)
+{
+    char *heap = gsh_symmetric.segments[GSH_SEGMENT_GPU].base;
+    struct gsh_place place = {GSH_SEGMENT_GPU, (size_t)((char *)dest - heap)};
+    gsh_route route = gsh_route_to(gsh_symmetric.me, GSH_OWN_CONNECTION);
+    gsh_remote_put(call, place, source, bytes, route, GSH_BLOCKING);
+    gsh_remote_complete(call, route);
+}
+
+static int add_list(const char *call, const struct gsh_group *group)
+{
+    pthread_mutex_lock(&lists_lock);
+    size_t start = gsh_allocator_take(&lists, (size_t)group->size, 1);
+    pthread_mutex_unlock(&lists_lock);
+    if (start == GSH_NO_OFFSET)
+        gsh_error_fatal(call,
+                        "with a GPU, a PE's teams of unevenly spaced PEs may have %d members in "
+                        "all; destroy some",
+                        LISTED_PES);
+    write_to_gpu(call, &on_gpu->listed_pes[start], group->pes,
+                 (size_t)group->size * sizeof *group->pes);
+    return (int)start;
+}
+
+static void remove_list(int start)
+{
+    pthread_mutex_lock(&lists_lock);
+    gsh_allocator_give_back(&lists, (size_t)start);
+    pthread_mutex_unlock(&lists_lock);
+}
+
+int gsh_gpu_start_of(const struct gsh_group *group)
+{
+    return group->pes && group->index < GSHMEMI_GPU_TEAMS ? plans[group->index].list : group->start;
+}
+
 /* Writes a team's copy on the GPU, with its flags reset. A team that has lost its handle is being
  * destroyed, and its kernels have ended. */
 static void publish(const char *call, const struct gsh_team *team)
@@ -194,9 +242,13 @@ static void publish(const char *call, const struct gsh_team *team)
         gsh_gpu->zero(&on_gpu->counts[group->index], sizeof *on_gpu->counts);
     if (!handle)
         gsh_stream_order_reset(&orders[group->index]);
+    if (!handle && group->pes)
+        remove_list(plan->list);
     *plan = handle ? plan_for(group) : (struct plan){0};
+    if (handle && group->pes)
+        plan->list = add_list(call, group);
     struct gshmemi_team copy = {.handle = handle,
-                                .start = group->start,
+                                .start = gsh_gpu_start_of(group),
                                 .stride = group->stride,
                                 .size = group->size,
                                 .me = group->me,
@@ -205,12 +257,7 @@ static void publish(const char *call, const struct gsh_team *team)
                                 .workspace = plan->workspace,
                                 .multicast = gsh_gpu_team_multicast(group)};
     memcpy(copy.choices, plan->choices, sizeof copy.choices);
-    char *heap = gsh_symmetric.segments[GSH_SEGMENT_GPU].base;
-    struct gsh_place place = {GSH_SEGMENT_GPU,
-                              (size_t)((char *)&on_gpu->teams.all[group->index] - heap)};
-    gsh_route route = gsh_route_to(gsh_symmetric.me, GSH_OWN_CONNECTION);
-    gsh_remote_put(call, place, &copy, sizeof copy, route, GSH_BLOCKING);
-    gsh_remote_complete(call, route);
+    write_to_gpu(call, &on_gpu->teams.all[group->index], &copy, sizeof copy);
 }
 
 void gsh_gpu_teams_publish(const char *call)

@@ -22,7 +22,7 @@ struct mailbox {
     atomic_bool armed;
     _Alignas(GSH_CACHE_LINE) char buffer[BUFFER_BYTES + LARGEST_RECORD];
 };
-_Static_assert(GSH_CONTROL_MAILBOX + sizeof(struct mailbox) <= GSH_CONTROL_TEAMS, "no room");
+_Static_assert(GSH_CONTROL_MAILBOX + sizeof(struct mailbox) <= GSH_CONTROL_RENDEZVOUS, "no room");
 
 static const struct gsh_transport_host *host;
 

@@ -114,6 +114,11 @@ Allocation::~Allocation()
         close(descriptor);
 }
 
+u64 Allocation::base() const
+{
+    return addresses->address() + guard_bytes;
+}
+
 namespace address_space
 {
 
@@ -123,7 +128,8 @@ Region allocate(Origin origin, int device, u64 size)
     region.origin = origin;
     region.device = device;
     region.size = size;
-    region.allocation = charge(device, origin == Origin::device_alloc ? size : 0);
+    region.allocation =
+        charge(device, origin == Origin::device_alloc || origin == Origin::pooled ? size : 0);
     Allocation &allocation = *region.allocation;
     require(size < u64{1} << 47, CUDA_ERROR_OUT_OF_MEMORY);
     // The spare byte keeps the next allocation from starting where this one ends.
@@ -136,7 +142,7 @@ Region allocate(Origin origin, int device, u64 size)
         region.readers = ~0U;
     } else {
         allocation.addresses = std::make_unique<Mapping>(size + 2 * guard_bytes, PROT_NONE);
-        region.base = allocation.addresses->address() + guard_bytes;
+        region.base = allocation.base();
         std::lock_guard lock(table().mutex);
         region.readers = 1U << device | table().peers[device];
     }
@@ -180,6 +186,60 @@ MemoryName name_of(const Allocation &memory)
     return {memory.bytes->trailer->id, getpid(), memory.descriptor};
 }
 
+// Negative if the process has let go of it.
+static int open_file(MemoryName name)
+{
+    std::string path =
+        "/proc/" + std::to_string(name.process) + "/fd/" + std::to_string(name.descriptor);
+    int file = open(path.c_str(), O_RDWR | O_CLOEXEC);
+    struct stat status = {};
+    if (file < 0 || (fstat(file, &status) == 0 && status.st_ino == name.id))
+        return file;
+    close(file);
+    return -1;
+}
+
+MemoryName share(u64 base)
+{
+    Region region = find(base).value_or(Region{});
+    Allocation &allocation = *region.allocation;
+    Mapping &bytes = *allocation.bytes;
+    if (!region.is_shared) {
+        int file = allocation.descriptor = memfd_create("gpusim", MFD_CLOEXEC);
+        require(file >= 0 && ftruncate(file, static_cast<off_t>(bytes.size)) == 0,
+                CUDA_ERROR_OUT_OF_MEMORY);
+        Mapping copy(bytes.size, PROT_READ | PROT_WRITE, file);
+        std::memcpy(copy.data, bytes.data, bytes.size);
+        require(mmap(bytes.data, bytes.size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file,
+                     0) != MAP_FAILED,
+                CUDA_ERROR_OUT_OF_MEMORY);
+        bytes.inode = copy.inode;
+        region.is_shared = true;
+        insert(region);
+    }
+    return {bytes.inode, getpid(), allocation.descriptor};
+}
+
+u64 open_shared(MemoryName name, u64 size, int owner, int device)
+{
+    Region region;
+    region.allocation = std::make_shared<Allocation>();
+    Allocation &allocation = *region.allocation;
+    allocation.descriptor = open_file(name);
+    require(allocation.descriptor >= 0, CUDA_ERROR_INVALID_HANDLE);
+    region.bytes = std::make_shared<Mapping>(size, PROT_READ | PROT_WRITE, allocation.descriptor);
+    allocation.addresses = std::make_unique<Mapping>(size + 2 * guard_bytes, PROT_NONE);
+    region.base = allocation.base();
+    region.size = size;
+    region.data = region.bytes->data;
+    region.origin = Origin::opened;
+    region.device = owner;
+    region.is_shared = true;
+    region.readers = region.writers = 1U << device;
+    insert(region);
+    return region.base;
+}
+
 std::shared_ptr<Mapping> open_memory(MemoryName name)
 {
     {
@@ -188,13 +248,8 @@ std::shared_ptr<Mapping> open_memory(MemoryName name)
             return known;
     }
     Allocation file;
-    std::string path =
-        "/proc/" + std::to_string(name.process) + "/fd/" + std::to_string(name.descriptor);
-    file.descriptor = open(path.c_str(), O_RDWR | O_CLOEXEC);
-    struct stat status = {};
-    bool exists =
-        file.descriptor >= 0 && fstat(file.descriptor, &status) == 0 && status.st_ino == name.id;
-    return exists ? map_file(file.descriptor) : nullptr;
+    file.descriptor = open_file(name);
+    return file.descriptor >= 0 ? map_file(file.descriptor) : nullptr;
 }
 
 u64 bytes_in_use(int device)
@@ -224,7 +279,10 @@ static u32 with_bit(u32 bits, int index, bool set)
 void set_access(u64 base, int device, bool read, bool write)
 {
     std::lock_guard lock(table().mutex);
-    Region &region = table().regions.at(base);
+    auto found = table().regions.find(base);
+    if (found == table().regions.end()) // a stream has freed it
+        return;
+    Region &region = found->second;
     region.readers = with_bit(region.readers, device, read);
     region.writers = with_bit(region.writers, device, write);
     current_version++;
@@ -235,8 +293,8 @@ void set_peer_access(int device, int owner, bool allowed)
     std::lock_guard lock(table().mutex);
     table().peers[owner] = with_bit(table().peers[owner], device, allowed);
     for (auto &[base, region] : table().regions)
-        if (region.device == owner && !region.cpu_can_access() &&
-            !(region.bytes && region.bytes->trailer))
+        if (region.device == owner &&
+            (region.origin == Origin::device_alloc || region.origin == Origin::variable))
             region.readers = region.writers = with_bit(region.readers, device, allowed);
     current_version++;
 }

@@ -1,6 +1,19 @@
 // What the driver and the runtime both need to define their C interfaces.
 #pragma once
 
+#include <cuda.h>
+
+// For the arguments that CUDA 13 added to some calls.
+#if CUDA_VERSION >= 13000
+#define SINCE_CUDA_13(...) __VA_ARGS__
+#else
+#define SINCE_CUDA_13(...)
+#define cuDeviceGetUuid cuDeviceGetUuid_v2
+#endif
+#if CUDA_VERSION < 12080
+extern "C" CUresult cuStreamGetDevice(CUstream stream, CUdevice *device);
+#endif
+
 // The simulated driver's only export that NVIDIA's lacks. While it is set, stream 0 means the
 // calling thread's own stream.
 extern "C" void gpusim_use_per_thread_stream(bool enabled);

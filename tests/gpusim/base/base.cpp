@@ -152,6 +152,7 @@ Settings read_settings()
     if (const char *path = lookup("GPUSIM_COST_FILE"))
         result.cost_file = path;
     result.cost_stamps = number("GPUSIM_COST_STAMPS", 4 << 20, 16, u64{1} << 32);
+    result.cost_at_exit = flag("GPUSIM_COST_AT_EXIT", false);
     result.cost_weak_flags = flag("GPUSIM_COST_WEAK_FLAGS", false);
     return result;
 }

@@ -105,6 +105,7 @@ struct Settings {
     std::string cost_file;
     u64 cost_stamps;
     bool cost_weak_flags;
+    bool cost_at_exit;
 };
 
 // Read from the environment on first use. A malformed value ends the process.

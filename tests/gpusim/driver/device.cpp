@@ -40,6 +40,8 @@ int attribute_value(CUdevice_attribute attribute, CUdevice device)
     CASE(GPU_DIRECT_RDMA_WRITES_ORDERING):
         return settings().rdma && settings().orders_rdma ? CU_GPU_DIRECT_RDMA_WRITES_ORDERING_OWNER : 0;
     CASE(HANDLE_TYPE_FABRIC_SUPPORTED): return settings().clique != 0;
+    CASE(CLUSTER_LAUNCH): return settings().architecture >= 90;
+    CASE(MEMORY_POOLS_SUPPORTED): return 1;
     CASE(HOST_NUMA_ID): return -1;
     CASE(HOST_NATIVE_ATOMIC_SUPPORTED): return settings().host_atomics;
     CASE(CAN_MAP_HOST_MEMORY): CASE(CONCURRENT_KERNELS): CASE(UNIFIED_ADDRESSING):
@@ -129,7 +131,8 @@ CUresult cuDeviceGetP2PAttribute(int *value, CUdevice_P2PAttribute attribute, CU
         check_device(destination);
         require(source != destination, CUDA_ERROR_INVALID_DEVICE);
         require(attribute >= CU_DEVICE_P2P_ATTRIBUTE_PERFORMANCE_RANK &&
-                attribute <= CU_DEVICE_P2P_ATTRIBUTE_ONLY_PARTIAL_NATIVE_ATOMIC_SUPPORTED);
+                attribute <=
+                    CU_DEVICE_P2P_ATTRIBUTE_CUDA_ARRAY_ACCESS_SUPPORTED + (CUDA_VERSION >= 13000));
         bool atomics = attribute == CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED;
         bool access = attribute == CU_DEVICE_P2P_ATTRIBUTE_ACCESS_SUPPORTED;
         give(value, settings().peer_access && (access || (atomics && settings().peer_atomics)));

@@ -175,11 +175,11 @@ CUresult cuStreamIsCapturing(CUstream handle, CUstreamCaptureStatus *status)
 
 CUresult cuStreamGetCaptureInfo(CUstream handle, CUstreamCaptureStatus *status, cuuint64_t *id,
                                 CUgraph *graph, const CUgraphNode **dependencies,
-                                const CUgraphEdgeData **edges, size_t *count)
+                                SINCE_CUDA_13(const CUgraphEdgeData **edges, ) size_t *count)
 {
     return api(__func__, [&] {
         std::shared_ptr<Stream> stream = stream_from(handle);
-        if (graph || dependencies || edges || count)
+        if (graph || dependencies SINCE_CUDA_13(|| edges) || count)
             fail(CUDA_ERROR_NOT_SUPPORTED, "only the status and the id are simulated");
         give(status, status_of(*stream));
         if (id && stream->capture)

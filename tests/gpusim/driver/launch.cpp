@@ -44,6 +44,7 @@ struct LoadedKernel : Object {
     const Symbol *symbol = nullptr;
     std::shared_ptr<const Program> program;
     std::optional<u32> dynamic_shared_limit;
+    u32 largest_cluster = 8;
 
     u32 max_dynamic_shared() const
     {
@@ -186,8 +187,24 @@ u32 largest_block(const Program &program)
     return std::min(program.max_threads, resident_threads_per_sm(program.registers));
 }
 
+// The shape that the launch or the kernel gives, which must be the same if both do.
+std::optional<Dim3> cluster_of(const LoadedKernel &kernel, Dim3 grid, std::optional<Dim3> given)
+{
+    const std::vector<u32> &own = kernel.symbol->cluster;
+    if (!own.empty()) {
+        require(!given || (given->x == own[0] && given->y == own[1] && given->z == own[2]),
+                CUDA_ERROR_INVALID_CLUSTER_SIZE);
+        given = {own[0], own[1], own[2]};
+    }
+    require(!given || (settings().architecture >= 90 && given->volume() > 0 &&
+                       given->volume() <= kernel.largest_cluster && grid.x % given->x == 0 &&
+                       grid.y % given->y == 0 && grid.z % given->z == 0),
+            CUDA_ERROR_INVALID_CLUSTER_SIZE);
+    return given;
+}
+
 void launch(CUfunction function, Dim3 grid, Dim3 block, u32 dynamic_shared, CUstream handle,
-            void **pointers, void **extra, bool cooperative)
+            void **pointers, void **extra, bool cooperative, std::optional<Dim3> cluster = {})
 {
     std::shared_ptr<Stream> stream = stream_from(handle);
     std::shared_ptr<LoadedKernel> kernel = decoded(function, stream->context);
@@ -204,12 +221,16 @@ void launch(CUfunction function, Dim3 grid, Dim3 block, u32 dynamic_shared, CUst
     require(resident > 0);
     require(!cooperative || grid.volume() <= resident * settings().multiprocessors,
             CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE);
+    cluster = cluster_of(*kernel, grid, cluster);
+    if (cluster && cluster->volume() > resident * settings().multiprocessors)
+        fail(CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES, "the cluster does not fit; raise GPUSIM_SMS");
 
     auto work = std::make_shared<Work>();
     work->kind = Work::kernel;
     work->launch = {kernel->program, grid,
                     block,           dynamic_shared,
-                    cooperative,     pack_parameters(*kernel->program, pointers, extra)};
+                    cooperative,     pack_parameters(*kernel->program, pointers, extra),
+                    cluster};
     enqueue(*stream, work);
 }
 
@@ -382,10 +403,20 @@ CUresult cuFuncSetAttribute(CUfunction handle, CUfunction_attribute attribute, i
         std::shared_ptr<LoadedKernel> kernel = decoded(handle);
         if (attribute == CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT)
             return require(value >= -1 && value <= 100);
+        if (attribute == CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED) {
+            kernel->largest_cluster = value ? 16 : 8;
+            return;
+        }
         require(attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES && value >= 0 &&
                 value + kernel->program->shared_bytes <= opt_in_shared_limit);
         kernel->dynamic_shared_limit = value;
     });
+}
+
+// The shares of cache and shared memory are only a preference.
+CUresult cuFuncSetCacheConfig(CUfunction handle, CUfunc_cache)
+{
+    return api(__func__, [&] { decoded(handle); });
 }
 
 CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, CUfunction handle, int threads,
@@ -431,16 +462,22 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *c, CUfunction function, void **p
     return api(__func__, [&] {
         require(c);
         bool cooperative = false;
+        std::optional<Dim3> cluster;
         for (const CUlaunchAttribute *next = c->attrs; next < c->attrs + c->numAttrs; next++) {
             if (next->id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE)
                 cooperative = next->value.cooperative;
+            else if (next->id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
+                cluster = {next->value.clusterDim.x, next->value.clusterDim.y,
+                           next->value.clusterDim.z};
             else if (next->id != CU_LAUNCH_ATTRIBUTE_IGNORE &&
-                     next->id != CU_LAUNCH_ATTRIBUTE_PRIORITY)
+                     next->id != CU_LAUNCH_ATTRIBUTE_PRIORITY &&
+                     next->id != CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE &&
+                     next->id != CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
                 fail(CUDA_ERROR_NOT_SUPPORTED, "launch attribute %d is not simulated", next->id);
         }
         launch(function, {c->gridDimX, c->gridDimY, c->gridDimZ},
                {c->blockDimX, c->blockDimY, c->blockDimZ}, c->sharedMemBytes, c->hStream,
-               parameters, extra, cooperative);
+               parameters, extra, cooperative, cluster);
     });
 }
 

@@ -60,8 +60,9 @@ void describe(void *data, CUpointer_attribute attribute, const std::optional<Reg
     case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
         return write_as<u64>(data, region ? region->base : 0);
     case CU_POINTER_ATTRIBUTE_RANGE_SIZE: return write_as<u64>(data, region ? region->size : 0);
-    case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS:
-    case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE: return write_as<u32>(data, 0);
+    case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS: return write_as<u32>(data, 0);
+    case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
+        return write_as<u32>(data, region && region->origin == Origin::device_alloc);
     case CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE:
         return write_as<u32>(data, region && region->allocation && region->allocation->is_for_rdma);
     default: fail(CUDA_ERROR_NOT_SUPPORTED, "pointer attribute %d is not simulated", attribute);
@@ -101,8 +102,11 @@ CUresult cuMemFree(CUdeviceptr address)
 {
     return api(__func__, [&] {
         current_context();
+        std::optional<Region> region = address_space::find(address);
+        bool is_pooled = region && region->origin == Origin::pooled;
         if (address)
-            release(address, Origin::device_alloc, Origin::managed, CUDA_ERROR_INVALID_VALUE);
+            release(address, is_pooled ? Origin::pooled : Origin::device_alloc, Origin::managed,
+                    CUDA_ERROR_INVALID_VALUE);
     });
 }
 

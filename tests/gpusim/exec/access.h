@@ -15,7 +15,8 @@ struct Location {
     bool is_weakly_ordered() const { return region && settings().weak_memory; }
     weak_memory::Access element(unsigned index, unsigned bytes) const
     {
-        bool exposed = region->origin == Origin::mapped || region->readers & (region->readers - 1);
+        bool exposed = region->origin == Origin::mapped || region->is_shared ||
+                       region->readers & (region->readers - 1);
         return {data + size_t{index} * bytes, bytes, exposed};
     }
 };

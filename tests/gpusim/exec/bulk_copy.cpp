@@ -72,6 +72,10 @@ u32 mbarrier_address(Thread &thread, const Instruction &i, unsigned operand)
     u64 address = thread.get(i, operand);
     if (space == Space::generic && address - shared_window >= window_size)
         fail(CUDA_ERROR_INVALID_ADDRESS_SPACE, "an mbarrier must be in shared memory");
+    if (address % window_size >= thread.block->shared.size() &&
+        thread.block->cluster->blocks.size() > 1)
+        fail(CUDA_ERROR_ILLEGAL_ADDRESS, "the mbarrier is not in this block's shared memory, and "
+                                         "another block's is not simulated");
     return locate_in(space, thread, address, 8, Use::read).data - thread.block->shared.data();
 }
 

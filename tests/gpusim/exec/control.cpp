@@ -104,6 +104,18 @@ constexpr SpecialRegister special_registers[] = {
         return component(config(t).grid.coordinates(t.block->index), axis); }},
     {"%ntid", [](Thread &t, unsigned axis) -> u64 { return component(config(t).block, axis); }},
     {"%nctaid", [](Thread &t, unsigned axis) -> u64 { return component(config(t).grid, axis); }},
+    {"%clusterid", [](Thread &t, unsigned axis) -> u64 {
+        return component(config(t).clusters().coordinates(t.block->cluster->index), axis); }},
+    {"%nclusterid", [](Thread &t, unsigned axis) -> u64 {
+        return component(config(t).clusters(), axis); }},
+    {"%cluster_ctaid", [](Thread &t, unsigned axis) -> u64 {
+        return component(config(t).cluster().coordinates(t.block->rank), axis); }},
+    {"%cluster_nctaid", [](Thread &t, unsigned axis) -> u64 {
+        return component(config(t).cluster(), axis); }},
+    {"%cluster_ctarank", [](Thread &t, unsigned) -> u64 { return t.block->rank; }},
+    {"%cluster_nctarank", [](Thread &t, unsigned) { return config(t).cluster().volume(); }},
+    {"%is_explicit_cluster", [](Thread &t, unsigned) -> u64 {
+        return config(t).explicit_cluster.has_value(); }},
     {"%laneid", [](Thread &t, unsigned) -> u64 { return t.lane(); }},
     {"%warpid", [](Thread &t, unsigned) -> u64 { return t.index / warp_size; }},
     {"%nwarpid", [](Thread &, unsigned) -> u64 { return 64; }},
@@ -136,7 +148,8 @@ void read_special_register(Thread &thread, const Instruction &i)
 
 void unsupported(Thread &, const Instruction &)
 {
-    fail(CUDA_ERROR_ILLEGAL_INSTRUCTION, "the simulator does not implement this instruction");
+    fail(CUDA_ERROR_ILLEGAL_INSTRUCTION, "the simulator does not implement this instruction; run "
+                                         "with settings that avoid it, or use a GPU");
 }
 
 Handler select_special_register(std::string_view name, Instruction &i)
@@ -169,6 +182,9 @@ Handler select_control(std::string_view opcode, Instruction &i)
     // PTX lets a sleep be as short as nothing.
     if (opcode == "nanosleep")
         return [](Thread &thread, const Instruction &) { thread.poll(); };
+    // A kernel here starts only once those before it have ended, and registers are not divided.
+    if (opcode == "griddepcontrol" || opcode == "setmaxnreg")
+        return [](Thread &, const Instruction &) {};
     if (opcode == "trap" || opcode == "brkpt")
         return [](Thread &, const Instruction &) { fail(CUDA_ERROR_LAUNCH_FAILED, "trap"); };
     return nullptr;
@@ -184,7 +200,7 @@ Handler select_handler(std::string_view opcode, Instruction &i)
         i.role = opcode == "cvta" || opcode == "isspacep" ? Role::compute : Role::access;
         return handler;
     }
-    for (auto select : {select_multimem, select_bulk_copy}) {
+    for (auto select : {select_multimem, select_bulk_copy, select_cluster}) {
         if (Handler handler = select(opcode, i)) {
             i.role = Role::access;
             return handler;
@@ -207,8 +223,8 @@ bool writes_first_operand(std::string_view opcode, const Instruction &i)
     if (opcode.substr(0, 3) == "cp." || opcode.substr(0, 9) == "mbarrier.")
         return opcode == "mbarrier.arrive" || opcode == "mbarrier.test_wait" ||
                opcode == "mbarrier.try_wait";
-    return opcode != "st" && opcode != "red" && opcode != "nanosleep" && opcode != "multimem.st" &&
-           opcode != "multimem.red" && opcode.substr(0, 8) != "prefetch";
+    return opcode != "st" && opcode != "red" && opcode != "nanosleep" && opcode != "setmaxnreg" &&
+           opcode != "multimem.st" && opcode != "multimem.red" && opcode.substr(0, 8) != "prefetch";
 }
 
 } // namespace gpusim

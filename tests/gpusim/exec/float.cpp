@@ -247,6 +247,60 @@ u64 convert_one(I i, u64 bits)
     return i.type.is_float() ? finish(value, i) : to_integer(value, i);
 }
 
+// The 8-bit floats. e5m2 is the upper half of an f16. e4m3 has no infinity, and one NaN for each
+// sign.
+double decode_byte(u64 bits, Type::Kind kind)
+{
+    if (kind == Type::e5m2)
+        return decode((bits & 0xff) << 8, {Type::ieee, 16}, false);
+    int exponent = static_cast<int>(bits >> 3 & 15);
+    int fraction = static_cast<int>(bits & 7);
+    double size = (bits & 0x7f) == 0x7f ? NAN
+                  : exponent == 0       ? std::ldexp(fraction, -9)
+                                        : std::ldexp(8 + fraction, exponent - 10);
+    return bits & 0x80 ? -size : size;
+}
+
+// PTX has only this form: to nearest even, and at most the greatest finite value.
+u64 encode_byte(double value, I i)
+{
+    if (std::isnan(value))
+        return 0x7f;
+    if (i.has(Flag::relu) && value <= 0)
+        return 0;
+    bool is_e4m3 = i.type.kind == Type::e4m3;
+    int fraction_bits = is_e4m3 ? 3 : 2;
+    int least = is_e4m3 ? -6 : -14;
+    double size = std::min(std::fabs(value), is_e4m3 ? 448.0 : 57344.0);
+    int exponent = size == 0 ? least : std::max(std::ilogb(size), least);
+    auto units = static_cast<u64>(std::rint(std::ldexp(size, fraction_bits - exponent)));
+    return (std::signbit(value) ? 0x80 : 0) |
+           ((static_cast<u64>(exponent - least) << fraction_bits) + units);
+}
+
+void convert_to_bytes(Thread &t, I i)
+{
+    Type from = {i.source_type.kind, i.source_type.bits};
+    bool is_packed = i.source_type.lanes == 2;
+    u64 upper = is_packed ? t.get(i, 1) >> 16 : t.get(i, 1);
+    u64 lower = t.get(i, is_packed ? 1 : 2);
+    t.put(i, 0,
+          encode_byte(decode(upper, from, false), i) << 8 |
+              encode_byte(decode(lower, from, false), i));
+}
+
+void convert_from_bytes(Thread &t, I i)
+{
+    u64 result = 0;
+    for (unsigned lane = 0; lane < 2; lane++) {
+        double value = decode_byte(t.get(i, 1) >> 8 * lane, i.source_type.kind);
+        result |= encode(i.has(Flag::relu) && value <= 0 ? 0 : value, {i.type.kind, 16},
+                         Rounding::nearest)
+                  << 16 * lane;
+    }
+    t.put(i, 0, result);
+}
+
 void convert(Thread &t, I i)
 {
     u64 first = convert_one(i, t.get(i, 1));
@@ -319,6 +373,10 @@ u64 float_one(Type type)
 
 Handler select_float(std::string_view opcode, Instruction &i)
 {
+    if (opcode == "cvt" && i.type.kind >= Type::e4m3)
+        return convert_to_bytes;
+    if (opcode == "cvt" && i.source_type.kind >= Type::e4m3)
+        return convert_from_bytes;
     if (opcode == "cvt")
         return i.source_type.lanes == 1 ? convert : nullptr;
     if (opcode == "testp")

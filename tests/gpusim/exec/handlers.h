@@ -24,6 +24,7 @@ Handler select_control(std::string_view opcode, Instruction &instruction);
 Handler select_sync(std::string_view opcode, Instruction &instruction);
 Handler select_memory(std::string_view opcode, Instruction &instruction);
 Handler select_multimem(std::string_view opcode, Instruction &instruction);
+Handler select_cluster(std::string_view opcode, Instruction &i);
 Handler select_bulk_copy(std::string_view opcode, Instruction &instruction);
 Handler select_move(std::string_view opcode, Instruction &instruction);
 Handler select_float(std::string_view opcode, Instruction &instruction);

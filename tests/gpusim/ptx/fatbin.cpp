@@ -1,6 +1,7 @@
 // Finds the PTX and the machine code in nvcc's fat binaries.
 #include "ptx/module.h"
 
+#include <lz4.h>
 #include <zstd.h>
 
 namespace gpusim
@@ -56,12 +57,14 @@ std::string payload_of(const char *start)
 {
     auto entry = read<Entry>(start);
     const char *payload = start + entry.header_size;
-    if (entry.flags & lz4_flag)
-        fail(CUDA_ERROR_INVALID_IMAGE, "the code is LZ4-compressed; drop nvcc's --compress-mode");
-    if (!(entry.flags & zstd_flag))
+    if (!(entry.flags & (lz4_flag | zstd_flag)))
         return {payload, entry.payload_size};
     std::string bytes(entry.full_size, '\0');
-    if (ZSTD_isError(ZSTD_decompress(bytes.data(), bytes.size(), payload, entry.compressed_size)))
+    if (entry.flags & lz4_flag
+            ? LZ4_decompress_safe(payload, bytes.data(), static_cast<int>(entry.compressed_size),
+                                  static_cast<int>(bytes.size())) < 0
+            : ZSTD_isError(
+                  ZSTD_decompress(bytes.data(), bytes.size(), payload, entry.compressed_size)))
         fail(CUDA_ERROR_INVALID_IMAGE, "the fat binary does not decompress");
     return bytes;
 }
@@ -130,7 +133,8 @@ Code extract_code(const void *image)
         require(code.units[0].find(".version") != std::string::npos, CUDA_ERROR_INVALID_IMAGE);
     }
     if (code.units.empty())
-        fail(CUDA_ERROR_NO_BINARY_FOR_GPU, "the code holds no PTX; build it with -arch=sm_90");
+        fail(CUDA_ERROR_NO_BINARY_FOR_GPU,
+             "the code holds no PTX; build it with -arch=sm_90, or in CMake CUDA_ARCHITECTURES=90");
     if (code.registers.empty() && code.units.size() == 1 && !settings().ptxas.empty())
         code.registers = compile_for_register_counts(code.units[0]);
     return code;

@@ -35,7 +35,7 @@ const std::unordered_map<std::string_view, Modifier> &modifier_table()
         {"global", Space::global}, {"const", Space::constant}, {"shared", Space::shared},
         {"shared::cta", Space::shared}, {"local", Space::local}, {"param", Space::param},
         {"param::entry", Space::param}, {"param::func", Space::param},
-        {"shared::cluster", Space::shared}, // a cluster is one block
+        {"shared::cluster", Space::shared},
 
         {"weak", Order::weak}, {"relaxed", Order::relaxed}, {"acquire", Order::acquire},
         {"release", Order::release}, {"acq_rel", Order::acq_rel}, {"sc", Order::acq_rel},
@@ -75,7 +75,8 @@ const std::unordered_map<std::string_view, Modifier> &modifier_table()
         {"bulk_group", Flag::bulk_group}, {"read", Flag::read},
 
         {"approx", hint}, {"full", hint}, {"noftz", hint}, {"aligned", hint}, {"mmio", hint},
-        {"parity", hint}, {"mbarrier_init", hint},
+        {"parity", hint}, {"wait", hint}, {"launch_dependents", hint},
+        {"mbarrier_init", hint},
         {"nc", hint}, {"ca", hint}, {"cg", hint}, {"cs", hint},
         {"lu", hint}, {"cv", hint}, {"wb", hint}, {"wt", hint}, {"L1", hint}, {"L2", hint},
         {"L1::evict_normal", hint}, {"L1::evict_first", hint}, {"L1::evict_last", hint},
@@ -109,6 +110,8 @@ Type parse_type(std::string_view name)
         return {Type::unsigned_int, 1};
     if (name == "tf32")
         return {Type::tf32, 32};
+    if (name == "e4m3x2" || name == "e5m2x2")
+        return {name == "e4m3x2" ? Type::e4m3 : Type::e5m2, 8, 2};
     size_t digits = name.find_first_of("1368");
     if (digits == std::string_view::npos)
         return {};
@@ -154,6 +157,8 @@ bool apply_modifiers(std::string_view modifiers, Instruction &instruction)
             instruction.scope = Scope::system;
         } else if (auto found = modifier_table().find(name); found != modifier_table().end()) {
             apply(found->second, instruction);
+            if (name == "cluster" || name == "shared::cluster")
+                instruction.set(name == "cluster" ? Flag::cluster : Flag::in_cluster);
         } else {
             return false;
         }

@@ -12,7 +12,7 @@ namespace gpusim
 {
 
 struct Type {
-    enum Kind : u8 { none, unsigned_int, signed_int, ieee, bfloat, tf32 };
+    enum Kind : u8 { none, unsigned_int, signed_int, ieee, bfloat, tf32, e4m3, e5m2 };
 
     Kind kind = none;
     u8 bits = 0;  // of one element
@@ -99,6 +99,8 @@ enum class Flag : u8 {
     expect_tx,
     bulk_group,
     read,
+    cluster,    // the scope
+    in_cluster, // the space, shared::cluster
 };
 
 // For the cost meter, which runs some instructions on the side.

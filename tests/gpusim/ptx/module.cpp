@@ -37,6 +37,12 @@ Symbol parse_function(Lexer &lexer, Symbol::Kind kind)
             return symbol;
         if (token == ".pragma")
             lexer.skip_past(";");
+        if (token == ".reqnctapercluster") {
+            do
+                symbol.cluster.push_back(lexer.integer());
+            while (lexer.accept(","));
+            symbol.cluster.resize(3, 1);
+        }
         if (token == ".maxntid" || token == ".reqntid") {
             symbol.max_threads = lexer.integer();
             while (lexer.accept(","))

@@ -53,6 +53,7 @@ struct Symbol {
     std::vector<Declaration> results;
     std::string_view body;
     u32 max_threads = 1024;
+    std::vector<u32> cluster; // the three extents that a kernel requires, if it does
 };
 
 struct Function;

@@ -93,6 +93,8 @@ void describe(cudaDeviceProp &p, int device)
     FIELD(managedMemory, MANAGED_MEMORY);
     FIELD(concurrentManagedAccess, CONCURRENT_MANAGED_ACCESS);
     FIELD(cooperativeLaunch, COOPERATIVE_LAUNCH);
+    FIELD(clusterLaunch, CLUSTER_LAUNCH);
+    FIELD(memoryPoolsSupported, MEMORY_POOLS_SUPPORTED);
     FIELD(hostNativeAtomicSupported, HOST_NATIVE_ATOMIC_SUPPORTED);
     FIELD(hostRegisterSupported, HOST_REGISTER_SUPPORTED);
 #undef FIELD
@@ -263,6 +265,27 @@ cudaError_t cudaDeviceGetAttribute(int *value, cudaDeviceAttr which, int device)
     return plain([&] {
         return cuDeviceGetAttribute(value, static_cast<CUdevice_attribute>(which), device);
     });
+}
+
+int gpusim::runtime::fail_as_not_supported()
+{
+    return plain([] { return CUDA_ERROR_NOT_SUPPORTED; });
+}
+
+// There is no cache to configure, and no profiler.
+cudaError_t cudaDeviceSetCacheConfig(cudaFuncCache)
+{
+    return in_context([] { return CUDA_SUCCESS; });
+}
+
+extern "C" cudaError_t cudaProfilerStart()
+{
+    return in_context([] { return CUDA_SUCCESS; });
+}
+
+extern "C" cudaError_t cudaProfilerStop()
+{
+    return in_context([] { return CUDA_SUCCESS; });
 }
 
 cudaError_t cudaDeviceGetPCIBusId(char *id, int length, int device)

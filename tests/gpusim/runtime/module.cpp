@@ -111,7 +111,8 @@ CUdeviceptr variable_of(const void *symbol, size_t &size)
 }
 
 CUresult launch(const void *kernel, dim3 grid, dim3 block, void **arguments, size_t shared,
-                cudaStream_t stream, bool cooperative)
+                cudaStream_t stream, bool cooperative, cudaLaunchAttribute *attributes = nullptr,
+                unsigned count = 0)
 {
     require(grid.x && grid.y && grid.z && grid.x <= INT32_MAX && grid.y <= 65535 &&
                 grid.z <= 65535 && block.x && block.y && block.z && block.z <= 64 &&
@@ -122,8 +123,21 @@ CUresult launch(const void *kernel, dim3 grid, dim3 block, void **arguments, siz
     if (cooperative)
         return cuLaunchCooperativeKernel(function, grid.x, grid.y, grid.z, block.x, block.y,
                                          block.z, shared, stream, arguments);
-    return cuLaunchKernel(function, grid.x, grid.y, grid.z, block.x, block.y, block.z, shared,
-                          stream, arguments, nullptr);
+    if (count == 0)
+        return cuLaunchKernel(function, grid.x, grid.y, grid.z, block.x, block.y, block.z, shared,
+                              stream, arguments, nullptr);
+    static_assert(sizeof(CUlaunchAttribute) == sizeof *attributes, "they are the same bytes");
+    CUlaunchConfig config = {grid.x,
+                             grid.y,
+                             grid.z,
+                             block.x,
+                             block.y,
+                             block.z,
+                             static_cast<unsigned>(shared),
+                             stream,
+                             reinterpret_cast<CUlaunchAttribute *>(attributes),
+                             count};
+    return cuLaunchKernelEx(&config, function, arguments, nullptr);
 }
 
 int attribute(CUfunction function, CUfunction_attribute which)
@@ -249,17 +263,8 @@ cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *c, const void *kernel,
 {
     return in_context([&] {
         require(c);
-        bool cooperative = false;
-        for (const cudaLaunchAttribute *next = c->attrs; next < c->attrs + c->numAttrs; next++) {
-            if (next->id == cudaLaunchAttributeCooperative)
-                cooperative = next->val.cooperative;
-            else
-                require(next->id == cudaLaunchAttributeIgnore ||
-                            next->id == cudaLaunchAttributePriority,
-                        cudaErrorNotSupported);
-        }
         return launch(kernel, c->gridDim, c->blockDim, arguments, c->dynamicSmemBytes, c->stream,
-                      cooperative);
+                      false, c->attrs, c->numAttrs);
     });
 }
 
@@ -314,6 +319,13 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *result, const void *kernel
         result->maxDynamicSharedSizeBytes =
             attribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
         return CUDA_SUCCESS;
+    });
+}
+
+cudaError_t cudaFuncSetCacheConfig(const void *kernel, cudaFuncCache share)
+{
+    return in_context([&] {
+        return cuFuncSetCacheConfig(function_of(kernel), static_cast<CUfunc_cache>(share));
     });
 }
 

@@ -18,6 +18,8 @@ void require(bool condition, cudaError_t code = cudaErrorInvalidValue);
 cudaError_t plain(Callback<CUresult> body);
 cudaError_t in_context(Callback<CUresult> body);
 
+int fail_as_not_supported();
+
 CUcontext primary_context(int device);
 
 // The address of `size` bytes at `offset` in a registered variable.

@@ -43,7 +43,7 @@ cudaError_t cudaStreamGetPriority(cudaStream_t stream, int *priority)
     return in_context([&] { return cuStreamGetPriority(stream, priority); });
 }
 
-cudaError_t cudaStreamGetDevice(cudaStream_t stream, int *device)
+extern "C" cudaError_t cudaStreamGetDevice(cudaStream_t stream, int *device)
 {
     return in_context([&] { return cuStreamGetDevice(stream, device); });
 }
@@ -126,12 +126,13 @@ cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus *
 cudaError_t cudaStreamGetCaptureInfo(cudaStream_t stream, cudaStreamCaptureStatus *status,
                                      unsigned long long *id, cudaGraph_t *graph,
                                      const cudaGraphNode_t **dependencies,
-                                     const cudaGraphEdgeData **edges, size_t *count)
+                                     SINCE_CUDA_13(const cudaGraphEdgeData **edges, ) size_t *count)
 {
     return in_context([&] {
-        return cuStreamGetCaptureInfo(stream, reinterpret_cast<CUstreamCaptureStatus *>(status),
-                                      reinterpret_cast<cuuint64_t *>(id), graph, dependencies,
-                                      reinterpret_cast<const CUgraphEdgeData **>(edges), count);
+        return cuStreamGetCaptureInfo(
+            stream, reinterpret_cast<CUstreamCaptureStatus *>(status),
+            reinterpret_cast<cuuint64_t *>(id), graph, dependencies,
+            SINCE_CUDA_13(reinterpret_cast<const CUgraphEdgeData **>(edges), ) count);
     });
 }
 

@@ -1,4 +1,4 @@
-#include "coll/arithmetic/short_floats.h"
+#include "base/short_floats.h"
 
 #include <stdint.h>
 

@@ -1,6 +1,6 @@
 /* Arrays of the 16-bit floats to and from float, rounding to nearest even as a GPU does. */
-#ifndef GSH_COLL_ARITHMETIC_SHORT_FLOATS_H
-#define GSH_COLL_ARITHMETIC_SHORT_FLOATS_H
+#ifndef GSH_BASE_SHORT_FLOATS_H
+#define GSH_BASE_SHORT_FLOATS_H
 
 #include <stddef.h>
 
