@@ -65,6 +65,10 @@ file(CREATE_LINK ../../../libgshmem.so.0 "${files}/lib/libgshmem.so" SYMBOLIC)
 file(CREATE_LINK ../../../libgshmem.so.0 "${files}/lib/libgshmem.so.0" SYMBOLIC)
 file(CREATE_LINK ${host_soname} "${files}/lib/libnvshmem_host.so" SYMBOLIC)
 file(CREATE_LINK ${host_soname} "${files}/lib/libnvshmem_host.so.3" SYMBOLIC)
+# Makefiles link NVML because NVSHMEM needs it. An empty archive serves where there is none.
+if(GSHMEM_HAVE_CUDA AND NOT TARGET CUDA::nvml)
+  file(WRITE "${files}/lib/libnvidia-ml.a" "!<arch>\n")
+endif()
 file(COPY "${files}/" DESTINATION "${home}")
 install(DIRECTORY "${files}/" DESTINATION "${installed_home}")
 

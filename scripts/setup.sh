@@ -44,6 +44,7 @@ is_present() {
     gcc-aarch64-linux-gnu) has aarch64-linux-gnu-gcc ;;
     libc6-dev-arm64-cross) aarch64-linux-gnu-gcc -E -include stdio.h -x c /dev/null &>/dev/null ;;
     lld) has ld.lld ;;
+    tcl) has tclsh ;;
     qemu-system-x86) has qemu-system-x86_64 ;;
     qemu-user) has qemu-aarch64 ;;
     busybox-static) has busybox && ! ldd "$(command -v busybox)" &>/dev/null ;;

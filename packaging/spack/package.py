@@ -1,5 +1,7 @@
 """The Spack recipe. docs/install.md shows how to build a checkout with it."""
 
+import os
+
 from spack.package import conflicts, depends_on, license, variant, version
 from spack_repo.builtin.build_systems.cmake import CMakePackage
 from spack_repo.builtin.build_systems.cuda import CudaPackage
@@ -8,7 +10,9 @@ from spack_repo.builtin.build_systems.cuda import CudaPackage
 class Gshmem(CMakePackage, CudaPackage):
     """OpenSHMEM 1.6 with a GPU-resident symmetric heap."""
 
-    has_code = False  # nothing to fetch: `spack develop` names the checkout
+    # What `git archive` makes of a checkout, in the folder where Spack runs.
+    url = f"file://{os.getcwd()}/gshmem-0.1.0.tar.gz"
+    manual_download = True
 
     license("BSD-3-Clause")
     version("0.1.0")
