@@ -5,6 +5,10 @@ project(gshmem VERSION 0.1.0 LANGUAGES C
 include(cmake/Toolchain.cmake)
 
 add_subdirectory(src)
+option(GSHMEM_PYTHON "Build the Python package too; this needs nanobind" OFF)
+if(GSHMEM_PYTHON)
+  add_subdirectory(python)
+endif()
 add_subdirectory(nvshmem)
 add_subdirectory(tools)
 option(BUILD_TESTING "Build the tests, examples and benchmarks" ON)

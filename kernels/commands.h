@@ -69,6 +69,32 @@ struct gsh_pipe_command {
     char *slots;                /* by peer, stripe and slot */
 };
 
+/* As many as fit a kernel's arguments. */
+enum { GSH_MOST_MESSAGES = 128 };
+
+struct gsh_gpu_message {
+    char *buffer;
+    size_t bytes;
+    int pe;
+    short after; /* the one before it in its pipe, or -1 */
+    char sends, host_buffer;
+};
+
+struct gsh_exchange_command {
+    struct gsh_pipe_command pipes; /* without a message */
+    int count;
+    struct gsh_gpu_message messages[GSH_MOST_MESSAGES];
+};
+
+/* The first of each pair is for dest, and the second for source. */
+struct gsh_alltoallv_command {
+    struct gsh_pipe_command pipes;
+    char *buffers[2];
+    const size_t *counts[2], *offsets[2];
+    size_t element_bytes;
+    int start, stride, size, me, in_node;
+};
+
 enum gsh_operator { GSH_and, GSH_or, GSH_xor, GSH_max, GSH_min, GSH_sum, GSH_prod, GSH_avg };
 
 /* w is an integer whose sign does not matter. Kernels have all before GSH_longdouble. */
@@ -88,10 +114,24 @@ enum gsh_representation {
     GSH_longdouble,
     GSH_complexf,
     GSH_complexd,
+    GSH_e4m3,
+    GSH_e5m2,
     GSH_w8 = GSH_u8,
     GSH_w16 = GSH_u16,
     GSH_w32 = GSH_u32,
     GSH_w64 = GSH_u64
+};
+
+enum gsh_conversion { GSH_COPY, GSH_WIDEN, GSH_NARROW };
+
+/* Rows within this GPU. A conversion is between FP8 and float, and `width` then counts elements. */
+struct gsh_stage_command {
+    char *dest;
+    const char *source;
+    ptrdiff_t dest_pitch, source_pitch;
+    size_t width, rows;
+    enum gsh_conversion conversion;
+    enum gsh_representation narrow_type;
 };
 
 enum { GSH_MOST_COLLECTIVE_THREADS = 512 };

@@ -2,6 +2,8 @@
 #define GSHMEMI_LIBRARY
 
 #include "run_collective.cuh"
+#include "run_exchange.cuh"
 #include "run_pipe.cuh"
+#include "run_stage.cuh"
 #include "run_transfer.cuh"
 #include "serve_inbox.cuh"

@@ -74,21 +74,35 @@ GSHMEMI_INLINE void receive_piece(const gsh_pipe_command &command, uint64_t piec
         tell_peer(command, &far->freed, piece + 1);
 }
 
+/* Two launches at once could take the stripes in different orders. */
+GSHMEMI_INLINE void take_end(const gsh_pipe_command &command)
+{
+    auto *end = &command.pipes[command.pe].ends[command.direction == GSHMEMI_OP_PUT];
+    unsigned owner = atomicCAS(&end->owner, 0, command.token);
+    require(owner == 0 || owner == command.token, command.call, GSHMEMI_PIPE_IN_USE, command.pe);
+    fence_system();
+}
+
+/* After a fence. */
+GSHMEMI_INLINE void give_back_end(const gsh_pipe_command &command)
+{
+    auto *end = &command.pipes[command.pe].ends[command.direction == GSHMEMI_OP_PUT];
+    if (atomicInc(&end->blocks_done, gridDim.x - 1) == gridDim.x - 1) {
+        fence_system();
+        atomicExch(&end->owner, 0);
+    }
+}
+
 GSHMEMI_END
 
 extern "C" __global__ void __launch_bounds__(1024) gshmemi_pipe(gsh_pipe_command command)
 {
     using namespace gshmemi;
     bool sends = command.direction == GSHMEMI_OP_PUT;
-    auto *end = &command.pipes[command.pe].ends[sends];
     gsh_pipe_stripe *stripe = stripe_from(command, command.pe);
     uint64_t *count = sends ? &stripe->sent : &stripe->received, piece = 0;
     if (threadIdx.x == 0) {
-        /* Two launches at once could take the stripes in different orders. */
-        unsigned owner = atomicCAS(&end->owner, 0, command.token);
-        require(owner == 0 || owner == command.token, command.call, GSHMEMI_PIPE_IN_USE,
-                command.pe);
-        fence_system();
+        take_end(command);
         piece = load_relaxed(count, 8);
     }
     piece = block_scope::share(piece);
@@ -107,10 +121,7 @@ extern "C" __global__ void __launch_bounds__(1024) gshmemi_pipe(gsh_pipe_command
         *count = piece;
         drain_fifos();
         fence_system();
-        if (atomicInc(&end->blocks_done, gridDim.x - 1) == gridDim.x - 1) {
-            fence_system();
-            atomicExch(&end->owner, 0);
-        }
+        give_back_end(command);
     }
 }
 

@@ -32,7 +32,7 @@ list(FILTER coll_sources EXCLUDE REGEX "/ucc/module.c$")
 add_library(gshmem SHARED
   ${api_sources}
   # base
-  base/copy.c base/cpu.c base/descriptors.c base/error.c base/module.c base/rows.c base/settings.c
+  base/copy.c base/cpu.c base/descriptors.c base/error.c base/guard.c base/module.c base/rows.c base/settings.c
   base/short_floats.c base/stats.c
   base/thread.c base/trace.c base/wait.c
   # bootstrap
@@ -51,11 +51,11 @@ add_library(gshmem SHARED
   transport/keys.c transport/link.c transport/origin.c transport/progress.c transport/remote.c
   transport/target.c transport/window.c transport/worker.c transport/shm/mailbox.c transport/network.c
   # rma
-  rma/atomic.c rma/await.c rma/lock.c rma/pipe.c rma/proxy.c rma/short_atomic.c rma/staging.c
+  rma/atomic.c rma/await.c rma/exchange.c rma/lock.c rma/pipe.c rma/proxy.c rma/request.c rma/short_atomic.c rma/staging.c
   rma/stream.c rma/stream_pipe.c rma/strided.c rma/transfer.c
   # team
   team/active_set.c team/agree.c team/barrier.c team/context.c team/diagnosis.c team/group.c
-  team/rendezvous.c team/schedule.c team/split.c team/start_up.c team/team.c team/topology.c team/workspace.c
+  team/rendezvous.c team/schedule.c team/split.c team/stage.c team/start_up.c team/team.c team/topology.c team/workspace.c
   ${coll_sources}
   # runtime
   runtime/adopted.c runtime/agreement.c runtime/attach.c runtime/gpu_chunks.c runtime/heaps.c runtime/lifecycle.c runtime/memory.c

@@ -100,6 +100,52 @@ typedef struct {
 #define GSHMEM_ERR_GPU 4
 #define GSHMEM_ERR_TIMEOUT 5
 #define GSHMEM_ERR_START 6
+#define GSHMEM_ERR_ABORTED 7
+#define GSHMEM_ERR_INTERRUPTED 8
+#define GSHMEM_IN_PROGRESS 9
+
+/* Returns whether the wait that calls it is to give up. */
+typedef int (*gshmem_interrupt_check_t)(void);
+
+/* A call that is under way. */
+typedef struct gshmem_req_handle *gshmem_req_t;
+#ifdef __cplusplus
+#define GSHMEM_REQ_INVALID (gshmem_req_t())
+#else
+#define GSHMEM_REQ_INVALID ((gshmem_req_t)0)
+#endif
+
+/* One send or receive of an exchange. A send's buffer is only read. */
+typedef struct {
+    void *buffer;
+    size_t bytes;
+    int pe;
+} gshmem_message_t;
+
+/* Element types and operations, for the reductions that take them as arguments. The two share no
+ * value. */
+#define GSHMEM_INT8 1
+#define GSHMEM_INT16 2
+#define GSHMEM_INT32 3
+#define GSHMEM_INT64 4
+#define GSHMEM_UINT8 5
+#define GSHMEM_UINT16 6
+#define GSHMEM_UINT32 7
+#define GSHMEM_UINT64 8
+#define GSHMEM_FLOAT 9
+#define GSHMEM_DOUBLE 10
+#define GSHMEM_HALF 11
+#define GSHMEM_BFLOAT16 12
+#define GSHMEM_FP8_E4M3 13
+#define GSHMEM_FP8_E5M2 14
+#define GSHMEM_AND 101
+#define GSHMEM_OR 102
+#define GSHMEM_XOR 103
+#define GSHMEM_MAX 104
+#define GSHMEM_MIN 105
+#define GSHMEM_SUM 106
+#define GSHMEM_PROD 107
+#define GSHMEM_AVG 108
 
 /* Plain bytes that name a job without a launcher, and hold its secret. */
 typedef struct {

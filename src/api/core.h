@@ -7,10 +7,12 @@
 
 #include "base/error.h"
 #include "base/trace.h"
+#include "coll/any/any.h"
 #include "coll/coll.h"
 #include "gpu/modules.h"
 #include "rma/atomic.h"
 #include "rma/await.h"
+#include "rma/exchange.h"
 #include "rma/lock.h"
 #include "rma/pipe.h"
 #include "rma/short_atomic.h"

@@ -74,18 +74,53 @@ def _block(statements: Iterable[str]) -> str:
     return "{\n    " + "\n    ".join(statements) + "\n}"
 
 
+def _result_of_error(routine: Routine) -> str:
+    """A test gives the status too, so that a loop on it ends and no lock seems to be taken."""
+    if routine.result == "void":
+        return ""
+    if routine.name.endswith(("my_pe", "n_pes", "translate_pe")):
+        return " -1"
+    if routine.result == "int" and not (routine.gives_element or "accessible" in routine.name):
+        return " gsh_guard_status()"
+    return f" ({fill(routine.result, prefix='gshmem')}){{0}}"
+
+
+def _guard(routine: Routine, function: str, call: str) -> tuple[str, str]:
+    """A twin that calls the function under a guard, and the statement that leads there."""
+    twin, arguments = f"guarded_{function}", ", ".join(routine.arguments)
+    again, is_void = f"({function})({arguments});", routine.result == "void"
+    statements = [
+        "struct gsh_guard guard;",
+        "gsh_guard_enter(&guard, true);",
+        f"if (_setjmp(guard.jump) != 0) return{_result_of_error(routine)};",
+        *([] if routine.runs_if_failed else [f"gsh_error_check_job({call});"]),
+        again if is_void else f"{fill(routine.result, prefix='gshmem')} result = {again}",
+        "gsh_guard_leave();",
+        *([] if is_void else ["return result;"]),
+    ]
+    head = "\nGSH_ONE_COPY __attribute__((cold)) " + signature(routine, "gshmem", twin)
+    leave = f"{{ {twin}({arguments}); return; }}" if is_void else f"return {twin}({arguments});"
+    return f"{head}\n{_block(statements)}", leave
+
+
 def _definition(routine: Routine, prefix: str, function: str) -> Iterator[str]:
     """An inline routine finds a profiler in its check of the PE, and calls itself in a range."""
     call = f'"{symbol(routine, prefix)}"'
     body = list(_body(routine, prefix, call))
     # The parentheses keep a generic macro of the same name away.
     own, traced = f"({function})", f"traced_{function}"
+    pe = "pe" if "pe" in routine.arguments else "gsh_symmetric.me"
+    if prefix == "gshmem" and "NORETURN" not in routine.result and routine.name != "pcontrol":
+        twin, leave = _guard(routine, function, call)
+        yield twin
+        is_inline = INLINE.match(routine.call)
+        due = f"gsh_segments_guard_is_due({pe})" if is_inline else "gsh_guard_is_due()"
+        body.insert(0, f"if ({due}) {leave}")
     if INLINE.match(routine.call):
         arguments = ", ".join(routine.arguments)
         form = "{{ {}({}); return; }}" if routine.result == "void" else "return {}({});"
         yield "\nGSH_ONE_COPY __attribute__((cold)) " + signature(routine, prefix, traced)
         yield _block([f"GSH_TRACE({call});", form.format(own, arguments)])
-        pe = "pe" if "pe" in routine.arguments else "gsh_symmetric.me"
         body.insert(0, f"if (gsh_segments_trace_is_due({pe})) {form.format(traced, arguments)}")
     yield "\n" + signature(routine, prefix, own)
     yield _block(body)
@@ -113,8 +148,10 @@ def _stream_functions(routines: list[Routine], numbers: RoutineNumbers) -> Itera
         key = (untyped.parameters, body)
         if key not in shared:
             shared[key] = f"like_{routine.name}"
-            yield "\nGSH_ONE_COPY " + signature(untyped, "gshmem", shared[key])
-            yield body
+            head = "\nGSH_ONE_COPY " + signature(untyped, "gshmem", shared[key])
+            twin, leave = _guard(untyped, shared[key], "call")
+            yield from (head + ";", twin, head)
+            yield _block([f"if (gsh_guard_is_due()) {leave}", *_body(untyped, "gshmem", "call")])
         name = symbol(routine, "gshmem")
         number = numbers.call(routine, "stream")
         arguments = [*routine.arguments, *values, f'"{name}"', str(number)]

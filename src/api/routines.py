@@ -17,6 +17,8 @@ A row's header lists name patterns: {type} repeats one for `types`, {bits} for `
   only     gshmem for an extension, bare for a name without a prefix
   unused   parameters that have no effect
   ended    skip, if the host's form returns at once in the exit handlers of a global exit
+  failed   runs, if the gshmem_ form still works once the job has failed; queries always do
+  nb       the expression of the _nb form, which starts the call and gives a request
 """
 
 from __future__ import annotations
@@ -43,8 +45,11 @@ TABLES = [
     "deprecated",
     "extensions",
     "more_collectives",
+    "any_buffer",
     "messages",
+    "errors",
 ]
+INHERITED = ("proto", "call", "device", "ops")
 
 
 @dataclass(frozen=True)
@@ -77,6 +82,8 @@ class Routine:
     has_ctx: bool = False
     on_stream: bool = False
     skips_if_ended: bool = False
+    runs_if_failed: bool = False
+    gives_element: bool = False
 
     @property
     def arguments(self) -> list[str]:
@@ -167,6 +174,8 @@ def _routine(
         element=element,
         generic=fill(pattern.replace("{type}_", ""), **values) if is_generic else "",
         skips_if_ended=row.get("ended") == "skip",
+        runs_if_failed=row.get("failed") == "runs" or row["call"].startswith("gsh_query_"),
+        gives_element=row["proto"].startswith("{T}"),
     )
 
 
@@ -183,6 +192,17 @@ def _stream_form(routine: Routine, call: str) -> Routine:
         only="gshmem",
         generic="",
         on_stream=True,
+        gives_element=False,
+    )
+
+
+def _request_form(routine: Routine, call: str) -> Routine:
+    return replace(
+        routine,
+        name=routine.name + "_nb",
+        doc="The same without waiting. Complete the request with req_test or req_wait.",
+        parameters=(*routine.parameters, "gshmem_req_t *request"),
+        call=call,
     )
 
 
@@ -195,15 +215,18 @@ def _expand(
     table: str, header: str, row: dict[str, str], types: dict[str, list[Type]]
 ) -> Iterator[Routine]:
     direct: list[Routine] = []
+    started: list[Routine] = []
     streamed: list[Routine] = []
-    stream_call = row["call"] if "group" in row else row.get("stream")
+    stream_call = row.get("stream", row["call"] if "group" in row else "")
     is_host_or_stream = "stream" in row and "device" not in row
     for pattern in header.split():
         for values, element in _variants(pattern, row, types):
             direct.append(_routine(table, pattern, row, values, element))
             if stream_call and (direct[-1].device or is_host_or_stream):
                 streamed.append(_stream_form(direct[-1], fill(stream_call, **values)))
-    for routines in (direct, streamed):
+            if "nb" in row:
+                started.append(_request_form(direct[-1], fill(row["nb"], **values)))
+    for routines in (direct, started, streamed):
         yield from routines
         if "ctx" in row.get("forms", "").split():
             yield from map(_context_form, routines)
@@ -216,7 +239,7 @@ def read_routines() -> list[Routine]:
     for table in TABLES:
         for header, own in read_ini(FOLDER / "tables" / f"{table}.ini").items():
             model = rows[own["like"]] if "like" in own else {}
-            row = {**{k: model[k] for k in ("proto", "call", "device", "ops") if k in model}, **own}
+            row: dict[str, str] = {k: model[k] for k in INHERITED if k in model} | own
             rows[header.split()[0]] = row
             routines += _expand(table, header, row, types)
     return routines

@@ -8,8 +8,6 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include <gshmem/common.h>
-
 bool gsh_error_debugs;
 static int my_pe = -1;
 static void (*_Atomic abort_hook)(int status);
@@ -30,23 +28,36 @@ void gsh_error_divert(void (*leave)(void))
     diversion = leave;
 }
 
-static void print_line(const char *call, const char *format, va_list arguments)
+/* A status other than 0 makes it an error, which is also kept for the caller. */
+static void say(int status, const char *call, const char *format, va_list arguments)
 {
-    char who[24] = "", cause[768], line[1024];
+    char who[24] = "", cause[768], text[960], line[1024];
     if (my_pe >= 0)
         snprintf(who, sizeof who, "PE %d: ", my_pe);
     vsnprintf(cause, sizeof cause, format, arguments);
-    int length = snprintf(line, sizeof line, "gshmem: %s%.100s%s%s\n", who, call ? call : "",
-                          call ? ": " : "", cause);
+    snprintf(text, sizeof text, "%.100s%s%s", call ? call : "", call ? ": " : "", cause);
+    if (status != 0)
+        gsh_guard_record(status, text);
+    if (status != 0 && gsh_guard && gsh_guard->has_caller)
+        return;
+    int length = snprintf(line, sizeof line, "gshmem: %s%s\n", who, text);
     /* One write, so that the lines of several PEs do not mix. A failure has nowhere to go. */
     (void)!write(STDERR_FILENO, line, (size_t)length);
+}
+
+void gsh_error_report(int status, const char *call, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    say(status, call, format, arguments);
+    va_end(arguments);
 }
 
 void gsh_error_warn(const char *call, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    print_line(call, format, arguments);
+    say(0, call, format, arguments);
     va_end(arguments);
 }
 
@@ -56,7 +67,7 @@ void gsh_error_debug(const char *format, ...)
         return;
     va_list arguments;
     va_start(arguments, format);
-    print_line("debug", format, arguments);
+    say(0, "debug", format, arguments);
     va_end(arguments);
 }
 
@@ -106,18 +117,46 @@ static void be_first_to_fail(void)
     first = true;
 }
 
-void gsh_error_fatal(const char *call, const char *format, ...)
+static bool can_return(void)
 {
-    be_first_to_fail();
+    return gsh_errors_return && gsh_guard && !diversion;
+}
+
+void gsh_error_give_up(int status, const char *call, const char *format, ...)
+{
+    if (!can_return())
+        be_first_to_fail();
     va_list arguments;
     va_start(arguments, format);
-    print_line(call, format, arguments);
+    say(status, call, format, arguments);
     va_end(arguments);
+    gsh_error_end_job();
+}
+
+void gsh_error_reject(void)
+{
+    /* Under a lock, the call has begun its work. */
+    if (can_return() && gsh_guard->has_caller && gsh_guard_status() && !gsh_holds_a_lock())
+        gsh_guard_jump();
+    gsh_error_end_job();
+}
+
+void gsh_error_share_failure(const char *call)
+{
+    if (!gsh_guard || gsh_guard->has_caller)
+        gsh_error_report(GSHMEM_ERR_ABORTED, call, "the job has failed: %s",
+                         gsh_guard_failure_text());
     gsh_error_end_job();
 }
 
 void gsh_error_end_job(void)
 {
+    if (can_return()) {
+        if (gsh_guard_status() == 0)
+            gsh_guard_record(GSHMEM_ERR_ABORTED, "another PE has found an error");
+        gsh_guard_fail(gsh_guard_status(), gsh_guard_text());
+        gsh_guard_jump();
+    }
     be_first_to_fail();
     /* Flushing can block behind another thread's stream lock, and the launcher may not answer. */
     gsh_error_exit_within(5, EXIT_FAILURE);
@@ -138,6 +177,9 @@ const char *gsh_error_describe(int status)
     case GSHMEM_ERR_GPU: return "no GPU is attached, or a CUDA call failed";
     case GSHMEM_ERR_TIMEOUT: return "the time ran out";
     case GSHMEM_ERR_START: return "the PEs could not meet";
+    case GSHMEM_ERR_ABORTED: return "the job has failed";
+    case GSHMEM_ERR_INTERRUPTED: return "the program has interrupted a wait";
+    case GSHMEM_IN_PROGRESS: return "the request is not complete yet";
     default: return "unknown status";
     }
 }

@@ -1,9 +1,12 @@
 /* Messages to the user: one line on stderr, with the PE, the call as the user spelled it, the
- * cause and the remedy. An error is printed once, where it arises. `call` may be NULL. */
+ * cause and the remedy. An error is printed once, where it arises. `call` may be NULL.
+ * Where errors return (guard.h), the line goes to the caller instead. */
 #ifndef GSH_BASE_ERROR_H
 #define GSH_BASE_ERROR_H
 
-#include "base/compiler.h"
+#include <gshmem/common.h>
+
+#include "base/guard.h"
 
 void gsh_error_set_pe(int pe);
 
@@ -27,18 +30,35 @@ extern GSH_HIDDEN bool gsh_error_debugs;
 void gsh_error_debug(const char *format, ...) GSH_PRINTF(1);
 
 /* Prints and gives back the status, for calls that return one. */
-#define gsh_error(status, call, ...) (gsh_error_warn(call, __VA_ARGS__), (status))
+#define gsh_error(status, call, ...) (gsh_error_report(status, call, __VA_ARGS__), (status))
+void gsh_error_report(int status, const char *call, const char *format, ...) GSH_PRINTF(3);
 
-_Noreturn void gsh_error_fatal(const char *call, const char *format, ...) GSH_PRINTF(2);
+/* Prints, and ends the job. */
+#define gsh_error_fatal(...) gsh_error_give_up(GSHMEM_ERR_ABORTED, __VA_ARGS__)
+_Noreturn void gsh_error_give_up(int status, const char *call, const char *format, ...)
+    GSH_PRINTF(3);
+/* The same for a mistake, found before the call has done anything. */
+#define gsh_error_refuse(...) (gsh_error_report(GSHMEM_ERR_INVALID, __VA_ARGS__), gsh_error_reject())
 
 /* Ends the job for an error that has been printed. */
 _Noreturn void gsh_error_end_job(void);
+/* The same for a mistake. */
+_Noreturn void gsh_error_reject(void);
 
 static inline int gsh_error_require(int status)
 {
     if (GSH_UNLIKELY(status != 0))
-        gsh_error_end_job();
+        gsh_error_reject();
     return 0;
+}
+
+/* Gives up if the job has failed. */
+_Noreturn void gsh_error_share_failure(const char *call);
+
+static inline void gsh_error_check_job(const char *call)
+{
+    if (GSH_UNLIKELY(gsh_failure))
+        gsh_error_share_failure(call);
 }
 
 const char *gsh_error_describe(int status);

@@ -1,23 +1,46 @@
 #include "base/thread.h"
 
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unwind.h>
 
 #include "base/error.h"
 
+struct start {
+    void *(*body)(void *);
+    void *argument;
+};
+
+static void *run_guarded(void *given)
+{
+    struct start start = *(struct start *)given;
+    free(given);
+    struct gsh_guard guard;
+    gsh_guard_enter(&guard, false);
+    if (_setjmp(guard.jump) != 0)
+        return NULL;
+    void *result = start.body(start.argument);
+    gsh_guard_leave();
+    return result;
+}
+
 int gsh_thread_try_start(const char *name, void *(*body)(void *), void *argument, pthread_t *thread)
 {
+    struct start *start = gsh_xmalloc(sizeof *start);
+    *start = (struct start){body, argument};
     sigset_t blocked, saved;
     sigfillset(&blocked);
     /* A fault of its own must still reach the program's handler. */
     sigdelset(&blocked, SIGSEGV);
     sigdelset(&blocked, SIGBUS);
     pthread_sigmask(SIG_SETMASK, &blocked, &saved);
-    int error = pthread_create(thread, NULL, body, argument);
+    int error = pthread_create(thread, NULL, run_guarded, start);
     pthread_sigmask(SIG_SETMASK, &saved, NULL);
     if (error == 0)
         pthread_setname_np(*thread, name);
+    else
+        free(start);
     return error;
 }
 

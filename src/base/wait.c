@@ -29,9 +29,13 @@ enum {
 #define LONGEST_HOLD (100 * GSH_MILLISECOND)
 #define YIELD_FOR (2 * GSH_MILLISECOND)
 #define LONGEST_SLEEP (500 * GSH_MICROSECOND)
+#define INTERRUPT_GAP (50 * GSH_MILLISECOND)
+#define CENTURY 3.2e9 /* seconds */
 
 atomic_uint gsh_wait_spins = SPINS;
+_Thread_local double gsh_wait_own_timeout;
 
+static int (*_Atomic interrupt_check)(void);
 static gsh_progress_hook *_Atomic progress_hook;
 static void (*_Atomic background_hook)(void);
 static void (*_Atomic gate_hook)(bool needs_transport);
@@ -126,12 +130,44 @@ void gsh_wait_yield(uint64_t now)
 
 int gsh_wait_begin_timed(const char *call, double seconds, struct gsh_wait *wait)
 {
-    const double century = 3.2e9;
     if (!(seconds >= 0))
         return gsh_error(GSHMEM_ERR_INVALID, call, "seconds is %g; use 0 or more", seconds);
     *wait = (struct gsh_wait){
-        .limit = 1 + (uint64_t)((seconds < century ? seconds : century) * GSH_SECOND)};
+        .limit = 1 + (uint64_t)((seconds < CENTURY ? seconds : CENTURY) * GSH_SECOND)};
     return 0;
+}
+
+int gsh_wait_set_own_timeout(const char *call, double seconds)
+{
+    struct gsh_wait wait;
+    int status = gsh_wait_begin_timed(call, seconds, &wait);
+    if (status == 0)
+        gsh_wait_own_timeout = seconds < CENTURY ? seconds : CENTURY;
+    return status;
+}
+
+void gsh_wait_set_interrupt_check(int (*check)(void))
+{
+    interrupt_check = check;
+}
+
+void gsh_wait_check_job(void)
+{
+    static _Thread_local uint64_t last_check;
+    gsh_error_check_job(NULL);
+    int (*check)(void) = interrupt_check;
+    struct gsh_guard *guard = gsh_guard;
+    uint64_t now = check && guard && guard->has_caller ? gsh_wait_now() : last_check;
+    if (now - last_check < INTERRUPT_GAP)
+        return;
+    last_check = now;
+    gsh_guard = NULL; /* no jump may cross the program's frames */
+    int interrupts = check();
+    gsh_guard = guard;
+    if (interrupts) {
+        gsh_error_report(GSHMEM_ERR_INTERRUPTED, NULL, "the program has interrupted a wait");
+        gsh_error_end_job();
+    }
 }
 
 bool gsh_wait_gate_has_seen_others(void)
@@ -146,6 +182,7 @@ void gsh_wait_set_gate(void (*gate)(bool needs_transport))
 
 void gsh_wait_pass_gate(bool needs_transport)
 {
+    gsh_error_check_job(NULL);
     if (GSH_UNLIKELY(!has_passed_gate)) {
         has_passed_gate = true;
         threads_at_gate++;
@@ -175,6 +212,8 @@ static bool pause_once(struct gsh_wait *wait)
     void (*background)(void) = background_hook;
     if (wait->sleeps && background)
         background();
+    if (now - wait->started >= YIELD_FOR)
+        gsh_wait_check_job();
     if (wait->sleeps)
         gsh_wait_sleep(gsh_min((now - wait->active) / 32, LONGEST_SLEEP));
     else if (!progressed || crowded)
@@ -217,9 +256,14 @@ void gsh_wait_poll_failed(size_t words)
     last_look = progress || yields ? gsh_wait_now() : now;
 }
 
+static double seconds_allowed(void)
+{
+    return gsh_wait_own_timeout > 0 ? gsh_wait_own_timeout : gsh_settings.timeout;
+}
+
 uint64_t gsh_wait_timeout(void)
 {
-    return (uint64_t)((gsh_settings.timeout > 0 ? gsh_settings.timeout : 300) * GSH_SECOND);
+    return (uint64_t)((seconds_allowed() > 0 ? seconds_allowed() : 300) * GSH_SECOND);
 }
 
 uint64_t gsh_wait_exit_timeout(void)
@@ -236,8 +280,9 @@ void gsh_wait_report(const char *call, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(what, sizeof what, format, arguments);
     va_end(arguments);
-    if (gsh_settings.timeout > 0)
-        gsh_error_fatal(call, "waited %g s (GSHMEM_TIMEOUT) for %s", gsh_settings.timeout, what);
+    if (seconds_allowed() > 0)
+        gsh_error_give_up(GSHMEM_ERR_TIMEOUT, call, "waited %g s (%s) for %s", seconds_allowed(),
+                          gsh_wait_own_timeout > 0 ? "gshmem_set_timeout" : "GSHMEM_TIMEOUT", what);
     gsh_error_warn(call, "waiting after 5 minutes for %s; set GSHMEM_TIMEOUT to end such a job",
                    what);
 }

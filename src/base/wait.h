@@ -67,6 +67,15 @@ GSH_INLINE bool gsh_wait_pause(struct gsh_wait *wait)
 /* For a test of that many words that failed, and returns to a program that may be looping on it. */
 void gsh_wait_poll_failed(size_t words);
 
+/* This thread's timeout in place of GSHMEM_TIMEOUT, or 0. */
+extern GSH_HIDDEN _Thread_local double gsh_wait_own_timeout;
+int gsh_wait_set_own_timeout(const char *call, double seconds);
+
+/* Where errors return, a lasting wait asks this now and then whether to give up. NULL for none. */
+void gsh_wait_set_interrupt_check(int (*check)(void));
+/* For a wait that does not pause here: gives up if the job has failed, or the program wants it. */
+void gsh_wait_check_job(void);
+
 /* Nanoseconds until a wait is reported. */
 uint64_t gsh_wait_timeout(void);
 

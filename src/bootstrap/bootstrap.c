@@ -143,6 +143,13 @@ void gsh_bootstrap_barrier(const char *call)
     current->fence(call, NULL, 0);
 }
 
+void gsh_bootstrap_report_failure(void)
+{
+    const struct gsh_bootstrap_method *method = current;
+    if (method && method->report_failure)
+        method->report_failure();
+}
+
 void gsh_bootstrap_abort(int status)
 {
     const struct gsh_bootstrap_method *method = current;

@@ -37,6 +37,9 @@ void *gsh_bootstrap_lookup(int round, int pe, size_t *bytes);
  * PE is in here or in an allgather, so only start-up and shutdown use them. */
 void gsh_bootstrap_barrier(const char *call);
 
+/* Tells the other PEs that the job has failed, if that leaves them running. It does not wait. */
+void gsh_bootstrap_report_failure(void);
+
 /* Asks for every PE to be ended with the status. It may return. */
 void gsh_bootstrap_abort(int status);
 

@@ -68,15 +68,19 @@ static bool receive(struct received *received, uint64_t deadline)
 /* The listener reports a broken connection. */
 static void tell(struct gsh_frame frame, const void *payload)
 {
-    pthread_mutex_lock(&sending);
+    gsh_lock(&sending);
     gsh_wire_send(server, frame, payload);
-    pthread_mutex_unlock(&sending);
+    gsh_unlock(&sending);
 }
 
 static void end_process(int status, const char *reason)
 {
     if (atomic_exchange(&leaving, true))
         return;
+    if (gsh_errors_return) {
+        gsh_guard_fail(GSHMEM_ERR_ABORTED, reason);
+        return;
+    }
     if (status != 0)
         gsh_error_warn(NULL, "%s", reason);
     /* Flushing can block behind another thread's stream lock. */
@@ -112,14 +116,15 @@ static void *listen_to_server(void *unused)
 /* Makes no progress while it waits, since the caller may hold a worker's lock. */
 static struct received ask(struct gsh_frame question, uint64_t timeout)
 {
-    pthread_mutex_lock(&asking);
+    gsh_lock(&asking);
     tell(question, NULL);
-    if (!gsh_semaphore_await(&answered, timeout)) {
+    if (!gsh_semaphore_await_in_job(&answered, timeout)) {
         gsh_wait_report(NULL, THE_SERVER " to answer");
-        TEMP_FAILURE_RETRY(sem_wait(&answered));
+        while (!gsh_semaphore_await_in_job(&answered, timeout))
+            continue;
     }
     struct received received = answer;
-    pthread_mutex_unlock(&asking);
+    gsh_unlock(&asking);
     return received;
 }
 
@@ -162,6 +167,12 @@ static void abort_job(int status)
     send_last((struct gsh_frame){GSH_FRAME_ABORT, 0, status, 0}, GRACE);
 }
 
+static void report_failure(void)
+{
+    if (joined && !atomic_exchange(&leaving, true))
+        tell((struct gsh_frame){GSH_FRAME_ABORT, 0, EXIT_FAILURE, 0}, NULL);
+}
+
 static void hang_up(void)
 {
     if (server >= 0)
@@ -176,9 +187,9 @@ static void leave(void)
     if (!send_last((struct gsh_frame){.kind = GSH_FRAME_BYE}, LEAVING_DEADLINE))
         shutdown(server, SHUT_RDWR);
     pthread_join(listener, NULL);
-    pthread_mutex_lock(&sending);
+    gsh_lock(&sending);
     hang_up();
-    pthread_mutex_unlock(&sending);
+    gsh_unlock(&sending);
 }
 
 /* A forked child's copy of the socket would keep it open, and hide this process's death. */
@@ -248,7 +259,7 @@ static int read_welcome(const char *call, struct received received, int rank, in
     return status;
 }
 
-const struct gsh_bootstrap_method gsh_id_method = {&job, fence, lookup, abort_job, leave};
+const struct gsh_bootstrap_method gsh_id_method = {&job, fence, lookup, abort_job, leave, report_failure};
 
 int gsh_id_client_join(const char *call, const gshmem_unique_id_t *bytes, int rank, int size)
 {

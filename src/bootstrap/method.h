@@ -19,6 +19,7 @@ struct gsh_bootstrap_method {
     void *(*lookup)(int round, int pe, size_t *bytes);
     void (*abort)(int status);
     void (*close)(void);
+    void (*report_failure)(void); /* NULL where that would end the others */
 };
 
 /* Connects to the launcher, once. */

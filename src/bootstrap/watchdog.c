@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <time.h>
 
+#include "base/error.h"
 #include "base/thread.h"
 #include "base/wait.h"
 
@@ -30,6 +31,17 @@ bool gsh_semaphore_await(sem_t *semaphore, uint64_t nanoseconds)
     return sem_trywait(semaphore) == 0;
 }
 
+bool gsh_semaphore_await_in_job(sem_t *semaphore, uint64_t nanoseconds)
+{
+    const uint64_t turn = 100 * GSH_MILLISECOND;
+    for (; nanoseconds > turn; nanoseconds -= turn) {
+        if (gsh_semaphore_await(semaphore, turn))
+            return true;
+        gsh_wait_check_job();
+    }
+    return gsh_semaphore_await(semaphore, nanoseconds);
+}
+
 void gsh_semaphore_wait(sem_t *semaphore, bool progress, void (*report)(const char *call),
                         const char *call)
 {
@@ -37,7 +49,7 @@ void gsh_semaphore_wait(sem_t *semaphore, bool progress, void (*report)(const ch
     while (progress && sem_trywait(semaphore) != 0)
         if (gsh_wait_pause(&wait))
             report(call);
-    for (int turn = 0; !progress && !gsh_semaphore_await(semaphore, gsh_wait_timeout()); turn++)
+    for (int turn = 0; !progress && !gsh_semaphore_await_in_job(semaphore, gsh_wait_timeout()); turn++)
         if (turn == 0)
             report(call);
 }
@@ -48,11 +60,12 @@ static uint64_t check_watches(uint64_t now)
     /* No watch that starts from now on is due sooner, so starting one need not wake this thread. */
     uint64_t next = now + timeout;
     /* A signal handler may have interrupted the lock's holder, and the deadline must still work. */
-    if (pthread_mutex_trylock(&lock) != 0)
+    if (!gsh_try_lock(&lock))
         return now + GSH_MILLISECOND;
     const char *call = NULL;
     char what[128] = ""; /* a copy, since the watch may stop before the report */
-    for (struct gsh_watch *watch = watches; watch; watch = watch->next) {
+    /* A failure has taken the frames that hold them. */
+    for (struct gsh_watch *watch = gsh_failure ? NULL : watches; watch; watch = watch->next) {
         if (watch->due <= now) {
             call = watch->call;
             snprintf(what, sizeof what, "%s", watch->what);
@@ -60,7 +73,7 @@ static uint64_t check_watches(uint64_t now)
         }
         next = gsh_min(next, watch->due);
     }
-    pthread_mutex_unlock(&lock);
+    gsh_unlock(&lock);
     if (what[0] && !deadline) /* a deadline ends the job anyway, and with the right status */
         gsh_wait_report(call, "%s", what);
     return next;
@@ -99,7 +112,8 @@ void gsh_watchdog_open(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, set_up);
-    timeout = gsh_wait_timeout();
+    if (!running || gsh_wait_own_timeout == 0)
+        timeout = gsh_wait_timeout();
     if (!atomic_exchange(&running, true))
         thread = gsh_thread_start("gshmem-watchdog", keep_time, NULL);
 }
@@ -110,28 +124,30 @@ void gsh_watchdog_close(void)
         return;
     sem_post(&wake);
     pthread_join(thread, NULL);
+    watches = NULL;
 }
 
 void gsh_watchdog_start(struct gsh_watch *watch, const char *call, const char *what)
 {
     gsh_watchdog_open();
     uint64_t due = gsh_wait_now() + timeout;
-    pthread_mutex_lock(&lock);
+    gsh_lock(&lock);
     *watch = (struct gsh_watch){call, what, due, watches};
     watches = watch;
-    pthread_mutex_unlock(&lock);
+    gsh_unlock(&lock);
     if (due < wakes_at)
         sem_post(&wake);
 }
 
 void gsh_watchdog_stop(struct gsh_watch *watch)
 {
-    pthread_mutex_lock(&lock);
+    gsh_lock(&lock);
+    gsh_error_check_job(watch->call);
     struct gsh_watch **link = &watches;
     while (*link != watch)
         link = &(*link)->next;
     *link = watch->next;
-    pthread_mutex_unlock(&lock);
+    gsh_unlock(&lock);
 }
 
 void gsh_watchdog_set_deadline(uint64_t time, void (*expire)(void))

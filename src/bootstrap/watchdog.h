@@ -9,6 +9,8 @@
 
 /* Sleeps until the semaphore is posted. False if that takes longer than the time given. */
 bool gsh_semaphore_await(sem_t *semaphore, uint64_t nanoseconds);
+/* The same, but it gives up as other waits do when the job fails. */
+bool gsh_semaphore_await_in_job(sem_t *semaphore, uint64_t nanoseconds);
 
 /* Waits for as long as it takes, and calls `report` once, at the timeout. With `progress` it drives
  * the transports meanwhile, as peers need at shutdown. */

@@ -41,23 +41,30 @@ static int check_overlap(const struct gsh_call *call)
                      call->dest, gsh_dest_extent(call), call->source, gsh_source_extent(call));
 }
 
-int gsh_call_check(const struct gsh_call *call)
+int gsh_call_check_members(const struct gsh_call *call)
 {
     if (call->group == &gsh_no_group) /* and that has been printed */
         return gsh_symmetric.n_pes > 0 ? GSHMEM_ERR_INVALID : GSHMEM_ERR_NOT_INITIALIZED;
+    if (gsh_has_bad_root(call))
+        return gsh_error(GSHMEM_ERR_INVALID, call->name,
+                         "root %d is not a member's number; use 0 to %d", call->root,
+                         call->group->size - 1);
+    return 0;
+}
+
+int gsh_call_check(const struct gsh_call *call)
+{
+    int status = gsh_call_check_members(call);
+    if (status != 0)
+        return status;
     if (gsh_has_bad_strides(call))
         return gsh_error(GSHMEM_ERR_INVALID, call->name,
                          "the strides are %td and %td; both must be at least 1", call->dest_stride,
                          call->source_stride);
     struct gsh_place place;
-    int status = 0;
     if (call->bytes > 0)
         status = gsh_check_symmetric(call->name, "dest", call->dest, gsh_dest_extent(call), &place);
     if (call->bytes > 0 && status == 0)
         status = gsh_check_readable(call->name, "source", call->source, gsh_source_extent(call));
-    if (status == 0 && gsh_has_bad_root(call))
-        status = gsh_error(GSHMEM_ERR_INVALID, call->name,
-                           "root %d is not a member's number; use 0 to %d", call->root,
-                           call->group->size - 1);
     return status != 0 ? status : check_overlap(call);
 }

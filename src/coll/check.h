@@ -6,6 +6,8 @@
 
 /* Returns 0, or prints the first mistake and returns a status. */
 int gsh_call_check(const struct gsh_call *call);
+/* Only the group and the root. */
+int gsh_call_check_members(const struct gsh_call *call);
 
 GSH_INLINE bool gsh_buffers_overlap(const struct gsh_call *call)
 {

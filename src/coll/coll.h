@@ -20,6 +20,11 @@ GSHMEMI_SHAPES(GSH_DECLARE_COLLECTIVE)
 int gsh_coll_sync_timed(const char *name, struct gsh_group *team, double seconds);
 
 int gsh_coll_enqueue(struct gsh_stream_call stream, struct gsh_call call);
+/* Its first check, and its last step. `on_gpu_memory` says that LL can reach the buffers. */
+int gsh_coll_check_stream(struct gsh_stream_call stream, const struct gsh_call *call,
+                          struct gsh_stream_id *id);
+int gsh_coll_launch(struct gsh_stream_call stream, struct gsh_stream_id id,
+                    const struct gsh_call *call, bool on_gpu_memory);
 
 /* For the API's tables. The last argument initialises the gsh_extra. */
 #define GSH_COLL(collective, name, group, dest, source, count, ...)                                \

@@ -141,13 +141,13 @@ GSH_INLINE void gsh_eager_fold_flat(const struct gsh_call *call, int terms)
     if (widens) {
         gsh_rma_copy(stored, call->source, posted);
         operation->widen(out, stored, posted / call->size);
-        posted *= 2, skipped *= 2;
+        posted = gsh_widened(call, posted), skipped = gsh_widened(call, skipped);
     }
     gsh_eager_post(call, gsh_eager_room(group, posted), widens ? out : call->source, posted);
     gsh_barrier_flat(group, posted);
 
     const char *total = terms > 0 ? gsh_eager_posted(group, 0, posted) + skipped
-                                  : memset(out, 0, call->bytes << widens);
+                                  : memset(out, 0, gsh_widened(call, call->bytes));
     for (int member = 1; member < terms; member++, total = out)
         operation->combine(out, total, gsh_eager_posted(group, member, posted) + skipped,
                            call->count);

@@ -30,7 +30,8 @@ struct gsh_algorithm {
 
 enum { GSH_MOST_ALGORITHMS = 4 };
 
-/* A call takes the first algorithm that can run it and is best, unless a setting forces one. */
+/* A call takes the first algorithm that can run it and is best, unless a setting forces one. The
+ * host's first is the eager one. */
 struct gsh_family {
     const char *name;
     struct gsh_algorithm host[GSH_MOST_ALGORITHMS];
@@ -78,17 +79,13 @@ static inline uint64_t gsh_symmetric_name(const void *address)
     return found ? (uint64_t)(place.segment + 1) << GSH_NAME_OFFSET_BITS | place.offset : 0;
 }
 
-GSH_INLINE void gsh_call_announce(const struct gsh_call *call, unsigned same)
+GSH_INLINE struct gsh_signature gsh_signature_of(const struct gsh_call *call, unsigned same)
 {
-    if (call->offsets)
-        return; /* a collect has done so, to share its lengths */
-    if (!call->is_fast && gsh_settings.check)
-        same = GSH_SAME_BUFFERS;
     /* Where lengths differ, a PE that gives nothing still needs the others' dest. */
     bool unequal = gsh_call_has(call, GSHMEMI_UNEQUAL);
     same &= unequal ? GSH_SAME_DEST : call->bytes > 0 ? GSH_SAME_BUFFERS : 0;
     bool reduces = gsh_call_has(call, GSHMEMI_REDUCES);
-    struct gsh_signature signature = {
+    return (struct gsh_signature){
         .pattern = (uint8_t)call->pattern,
         .op = reduces ? (uint8_t)call->operation->op : 0,
         .representation = reduces ? (uint8_t)call->operation->representation : 0,
@@ -97,7 +94,15 @@ GSH_INLINE void gsh_call_announce(const struct gsh_call *call, unsigned same)
         .dest = same & GSH_SAME_DEST ? gsh_symmetric_name(call->dest) : 0,
         .source = same & GSH_SAME_SOURCE ? gsh_symmetric_name(call->source) : 0,
         .stride = gsh_call_has(call, GSHMEMI_STRIDED) ? (size_t)call->dest_stride * call->size : 0};
-    gsh_group_announce(call->group, signature);
+}
+
+GSH_INLINE void gsh_call_announce(const struct gsh_call *call, unsigned same)
+{
+    if (call->offsets)
+        return; /* a collect has done so, to share its lengths */
+    if (!call->is_fast && gsh_settings.check)
+        same = GSH_SAME_BUFFERS;
+    gsh_group_announce(call->group, gsh_signature_of(call, same));
 }
 
 /* It takes a copy of the call, which can then stay in registers unless this row is out of line. */

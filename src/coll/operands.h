@@ -1,5 +1,5 @@
 /* Computing on the members' sources, a chunk at a time. Elements are "stored" as the program has
- * them, and "wide" as they are computed on; the two differ for the 16-bit floats. */
+ * them, and "wide" as they are computed on; the two differ for floats of 8 and 16 bits. */
 #ifndef GSH_COLL_OPERANDS_H
 #define GSH_COLL_OPERANDS_H
 
@@ -17,10 +17,15 @@ static inline size_t gsh_wide_size(const struct gsh_call *call)
     return call->operation->widen ? sizeof(float) : call->size;
 }
 
-/* What the source takes once it is wide. The fast path has no 16-bit floats. */
+/* What that many bytes take once they are wide. The fast path has no short floats. */
+GSH_INLINE size_t gsh_widened(const struct gsh_call *call, size_t bytes)
+{
+    return !call->is_fast && call->operation->widen ? bytes / call->size * sizeof(float) : bytes;
+}
+
 GSH_INLINE size_t gsh_wide_extent(const struct gsh_call *call)
 {
-    return gsh_source_extent(call) * (!call->is_fast && call->operation->widen ? 2 : 1);
+    return gsh_widened(call, gsh_source_extent(call));
 }
 
 /* For up to `count` elements in all. With `mapped`, the members' memory is at hand, and chunks stay

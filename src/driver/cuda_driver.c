@@ -72,11 +72,11 @@ const char *gsh_cuda_load(const char *call)
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static bool tried;
     static const char *absent;
-    pthread_mutex_lock(&lock);
+    gsh_lock(&lock);
     if (!tried)
         absent = load(call);
     tried = true;
-    pthread_mutex_unlock(&lock);
+    gsh_unlock(&lock);
     return absent;
 }
 

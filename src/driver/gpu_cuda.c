@@ -16,6 +16,9 @@ static const char *const kernel_names[GSH_KERNEL_COUNT] = {
     [GSH_KERNEL_BULK_TRANSFER] = "gshmemi_bulk_transfer",
     [GSH_KERNEL_WAIT] = "gshmemi_wait",
     [GSH_KERNEL_PIPE] = "gshmemi_pipe",
+    [GSH_KERNEL_EXCHANGE] = "gshmemi_exchange",
+    [GSH_KERNEL_ALLTOALLV] = "gshmemi_alltoallv",
+    [GSH_KERNEL_STAGE] = "gshmemi_stage",
     [GSH_KERNEL_COLLECTIVE] = "gshmemi_collective",
     [GSH_KERNEL_REDUCE] = "gshmemi_reduce",
 };

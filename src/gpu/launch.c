@@ -71,8 +71,8 @@ uint32_t *gsh_stream_counter(struct CUstream_st *stream)
     struct gsh_stream_id found;
     if (gsh_gpu->streams->identify(stream, &found))
         return NULL;
-    pthread_mutex_lock(&lock);
+    gsh_lock(&lock);
     uint32_t *counter = find_counter(found.is_capture, found.id);
-    pthread_mutex_unlock(&lock);
+    gsh_unlock(&lock);
     return counter;
 }

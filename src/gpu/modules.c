@@ -121,7 +121,7 @@ void gshmemi_register_module(const struct gshmemi_module *module, void *(*locate
     if (module->abi == GSHMEMI_DEVICE_ABI && (module->flags & GSHMEMI_MODULE_CHECKS))
         gsh_blocks_record_all();
 
-    pthread_mutex_lock(&lock);
+    gsh_lock(&lock);
     entry->next = modules;
     modules = entry;
     if (current.n_pes > 0) {
@@ -130,7 +130,7 @@ void gshmemi_register_module(const struct gshmemi_module *module, void *(*locate
         fill_new_copies();
         clear_refused_copies();
     }
-    pthread_mutex_unlock(&lock);
+    gsh_unlock(&lock);
 }
 
 void gshmemi_add_module(int abi, void *(*locate)(void), int p2p_only, int checking)
@@ -143,7 +143,7 @@ void gshmemi_add_module(int abi, void *(*locate)(void), int p2p_only, int checki
 
 void gshmemi_remove_module(void *(*locate)(void))
 {
-    pthread_mutex_lock(&lock);
+    gsh_lock(&lock);
     for (struct module **link = &modules, *module; (module = *link); link = &module->next) {
         if (module->locate == locate) {
             *link = module->next;
@@ -151,7 +151,7 @@ void gshmemi_remove_module(void *(*locate)(void))
             break;
         }
     }
-    pthread_mutex_unlock(&lock);
+    gsh_unlock(&lock);
 }
 
 /* Modules that the driver loaded, whose variables are found by name; see device/symbols.cuh. */
@@ -222,7 +222,7 @@ static void fill_library_copy(const char *call)
 
 void gsh_modules_set_state(const char *call, const struct gshmemi_state *state)
 {
-    pthread_mutex_lock(&lock);
+    gsh_lock(&lock);
     if (state) {
         current = *state;
         current.bytes = sizeof current;
@@ -239,24 +239,24 @@ void gsh_modules_set_state(const char *call, const struct gshmemi_state *state)
         module->copy = NULL;
     }
     fill_new_copies();
-    pthread_mutex_unlock(&lock);
+    gsh_unlock(&lock);
 }
 
 void gsh_modules_retry(const char *call)
 {
-    pthread_mutex_lock(&lock);
+    gsh_lock(&lock);
     gsh_error_require(check_registered(call));
     fill_new_copies();
-    pthread_mutex_unlock(&lock);
+    gsh_unlock(&lock);
 }
 
 int gshmemi_check_gpu(const char *call)
 {
     int status = gsh_stream_check_gpu(call);
-    pthread_mutex_lock(&lock);
+    gsh_lock(&lock);
     if (status == 0)
         status = check_registered(call);
-    pthread_mutex_unlock(&lock);
+    gsh_unlock(&lock);
     return status;
 }
 

@@ -46,7 +46,7 @@ static const char *enter_capture(struct gsh_stream_order *order, struct CUstream
 int gsh_stream_order_enter(struct gsh_stream_order *order, const uint32_t *finished,
                            struct gsh_stream_call call, struct gsh_stream_id stream)
 {
-    if (!order->latest && !stream.is_capture &&
+    if (finished && !order->latest && !stream.is_capture &&
         (order->launches == 0 || order->stream == stream.id))
         return 0;
     const char *failure = order->latest ? NULL : start_events(order, finished);

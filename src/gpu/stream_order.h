@@ -29,8 +29,8 @@ struct gsh_stream_order {
     } captures[GSH_OPEN_CAPTURES]; /* the one used last comes first */
 };
 
-/* Before a launch. `finished` is the GPU's word. Returns 0, or prints why not and returns a status.
- */
+/* Before a launch. `finished` is the GPU's word, or NULL to begin with step 3. Returns 0, or prints
+ * why not and returns a status. */
 int gsh_stream_order_enter(struct gsh_stream_order *order, const uint32_t *finished,
                            struct gsh_stream_call call, struct gsh_stream_id stream);
 /* After it has been enqueued. */

@@ -8,7 +8,7 @@
 #define GSH_CONTROL_MAILBOX (4 * GSH_KIB)
 #define GSH_CONTROL_RENDEZVOUS (512 * GSH_KIB)
 #define GSH_RENDEZVOUS_BYTES_PER_PE (2 * GSH_CACHE_LINE + sizeof(uint64_t))
-/* Up to the pipes, which come last. */
+/* Up to the stages and the pipes, which come last. */
 #define GSH_CONTROL_TEAMS                                                                          \
     (GSH_CONTROL_RENDEZVOUS +                                                                      \
      gsh_round_up((size_t)gsh_symmetric.n_pes * GSH_RENDEZVOUS_BYTES_PER_PE, 4 * GSH_KIB))

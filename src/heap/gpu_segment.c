@@ -206,9 +206,11 @@ void gsh_gpu_segment_release(struct gsh_range chunk)
 
 void gsh_gpu_segment_close(void)
 {
-    while (chunk_count > 0)
+    bool unmaps = !gsh_symmetric.outlives_job;
+    while (unmaps && chunk_count > 0)
         gsh_gpu_segment_release(gsh_gpu_segment_chunk_from(chunks[chunk_count - 1].start));
-    for (int i = 0; i < peer_count; i++)
+    chunk_count = 0;
+    for (int i = 0; unmaps && i < peer_count; i++)
         if (heap->views[peers[i]])
             gsh_gpu->unreserve(heap->views[peers[i]], range_bytes);
     free(peers);

@@ -34,12 +34,12 @@ static struct gsh_node_sizes offer_sizes(const struct gsh_job *job)
 {
     size_t heap_bytes = gsh_round_up(gsh_memory_total() / (size_t)job->local_count, GSH_GIB);
     size_t control_bytes = LARGEST_CONTROL;
-    /* A program that sets the size wants little reserved. It keeps room for the pipes and for 400
+    /* A program that sets the size wants little reserved. It keeps room for the pipes, the stages and 400
      * teams, whose workspaces are five times as large in a job of several nodes. */
     if (gsh_settings.symmetric_size < heap_bytes) {
         heap_bytes = gsh_round_up(gsh_settings.symmetric_size, STEP);
         bool one_node = gsh_settings.p2p && job->local_count == job->n_pes;
-        size_t least = (one_node ? 34 : 170) * GSH_MIB + (size_t)job->n_pes * 128 * GSH_KIB;
+        size_t least = (one_node ? 38 : 182) * GSH_MIB + (size_t)job->n_pes * 128 * GSH_KIB;
         control_bytes = gsh_min(control_bytes, gsh_max(heap_bytes, least));
     }
     size_t share = gsh_memory_mappable() / (gsh_settings.p2p ? (size_t)job->local_count : 1);
@@ -153,7 +153,8 @@ void gsh_host_segments_close(void)
 {
     gsh_huge_pages_stop();
     gsh_globals_segments_close();
-    munmap(slots.start, slots.slot_bytes * (size_t)gsh_node.size);
+    if (!gsh_symmetric.outlives_job)
+        munmap(slots.start, slots.slot_bytes * (size_t)gsh_node.size);
     close(slots.fd);
     gsh_node_close();
 }

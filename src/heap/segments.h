@@ -3,6 +3,7 @@
 #ifndef GSH_HEAP_SEGMENTS_H
 #define GSH_HEAP_SEGMENTS_H
 
+#include "base/guard.h"
 #include "base/thread.h"
 #include "base/trace.h"
 #include "driver/gpu.h"
@@ -30,13 +31,14 @@ extern GSH_HIDDEN struct gsh_symmetric {
     int n_pes; /* 0 outside init and finalize, so that every lookup fails */
     /* n_pes, or 0 to send every call down the slow path, which checks and counts. */
     unsigned fast_pes;
-    unsigned untraced_pes; /* fast_pes, or 0 under a profiler */
+    unsigned untraced_pes; /* fast_pes, or 0 under a profiler and where errors return */
     /* The host heap and the main globals, in the order of their addresses. */
     const struct gsh_segment *lower, *upper;
     uintptr_t upper_base;
     struct gsh_segment segments[GSH_SEGMENT_COUNT];
     bool executables_differ; /* between the PEs, so that constants may too */
     bool globals_differ;     /* in their layout as well */
+    bool outlives_job; /* the heaps stay mapped after finalize */
     bool finalized;
 } gsh_symmetric;
 
@@ -66,10 +68,15 @@ GSH_INLINE const struct gsh_segment *gsh_segments_guess(const void *address)
 }
 
 /* The fast path has no instruction to spare for tracing. So its check of the PE also fails under a
- * profiler, and only then do these two look closer. The compiler merges their first comparisons. */
+ * profiler, and only then do these look closer. The compiler merges their first comparisons. */
 GSH_INLINE bool gsh_segments_trace_is_due(int pe)
 {
     return GSH_UNLIKELY((unsigned)pe >= gsh_symmetric.untraced_pes) && gsh_trace_is_due();
+}
+
+GSH_INLINE bool gsh_segments_guard_is_due(int pe)
+{
+    return GSH_UNLIKELY((unsigned)pe >= gsh_symmetric.untraced_pes) && gsh_guard_is_due();
 }
 
 GSH_INLINE bool gsh_segments_admit(int pe)

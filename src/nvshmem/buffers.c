@@ -82,17 +82,17 @@ int gshmemi_nv_pin(const char *call, void *buffer, size_t bytes)
     if (failure)
         return gsh_error(NVSHMEMX_ERROR_NOT_SUPPORTED, call, "cannot pin %p: %s", buffer, failure);
     struct pinned *record = gsh_xmalloc(sizeof *record);
-    pthread_mutex_lock(&pinned_lock);
+    gsh_lock(&pinned_lock);
     *record = (struct pinned){buffer, pinned};
     pinned = record;
-    pthread_mutex_unlock(&pinned_lock);
+    gsh_unlock(&pinned_lock);
     return NVSHMEMX_SUCCESS;
 }
 
 int gshmemi_nv_unpin(const char *call, void *buffer)
 {
     int status = NVSHMEMX_SUCCESS;
-    pthread_mutex_lock(&pinned_lock);
+    gsh_lock(&pinned_lock);
     for (struct pinned **link = &pinned, *record; gsh_gpu && (record = *link);) {
         if (buffer && buffer != record->buffer) {
             link = &record->next;
@@ -104,6 +104,6 @@ int gshmemi_nv_unpin(const char *call, void *buffer)
         *link = record->next;
         free(record);
     }
-    pthread_mutex_unlock(&pinned_lock);
+    gsh_unlock(&pinned_lock);
     return status;
 }

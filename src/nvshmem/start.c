@@ -126,10 +126,10 @@ static nvshmemx_uniqueid_t *lasting_copy(const nvshmemx_uniqueid_t *id)
         struct kept *next;
     } * all;
     struct kept *copy = gsh_xmalloc(sizeof *copy);
-    pthread_mutex_lock(&lock);
+    gsh_lock(&lock);
     *copy = (struct kept){*id, all};
     all = copy;
-    pthread_mutex_unlock(&lock);
+    gsh_unlock(&lock);
     return &copy->id;
 }
 

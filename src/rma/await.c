@@ -130,7 +130,7 @@ static bool begin(const char *call, const struct gsh_wait_set *set, struct condi
     *first = checked(call, set);
     if ((set->status && gsh_is_gpu_memory(set->status)) ||
         (set->vector && gsh_is_gpu_memory(set->values)))
-        gsh_error_fatal(call, "on the host, status and cmp_values must be in host memory");
+        gsh_error_refuse(call, "on the host, status and cmp_values must be in host memory");
     for (size_t i = 0; i < set->count; i++)
         if (includes(set, i))
             return true;
@@ -227,7 +227,7 @@ size_t gsh_rma_await_some(const char *call, const struct gsh_wait_set *set, size
         return 0;
     gsh_error_require(gsh_check_local(call, "indices", indices));
     if (gsh_is_gpu_memory(indices))
-        gsh_error_fatal(call, "on the host, indices must be in host memory");
+        gsh_error_refuse(call, "on the host, indices must be in host memory");
     size_t found = 0;
     struct gsh_wait wait = {0};
     do {

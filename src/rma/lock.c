@@ -66,6 +66,6 @@ void gsh_rma_clear_lock(const char *call, long *lock)
         gsh_rma_quiet_connection(call, GSH_DEFAULT_CONNECTION);
     uint64_t word = at_home(call, lock, GSHMEMI_OP_LOAD, 0, 0);
     if (GSHMEMI_LOCK_NEXT(word) == GSHMEMI_LOCK_SERVING(word))
-        gsh_error_fatal(call, "the lock at %p is not held", (void *)lock);
+        gsh_error_refuse(call, "the lock at %p is not held", (void *)lock);
     at_home(call, lock, GSHMEMI_OP_ADD, GSHMEMI_LOCK_RELEASE(word), 0);
 }

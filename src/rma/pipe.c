@@ -154,9 +154,10 @@ int gsh_pipe_check(const char *call, const void *buffer, size_t bytes, int pe)
     return status != 0 || bytes == 0 ? status : gsh_check_buffer(call, "buffer", buffer, bytes);
 }
 
-static int prepare_first_call(const char *call)
+int gsh_pipes_prepare(const char *call)
 {
-    make_accessible();
+    if (!is_accessible)
+        make_accessible();
     if (is_accessible)
         return 0;
     return gsh_error(GSHMEM_ERR_INVALID, call,
@@ -168,7 +169,7 @@ GSH_INLINE int check(const char *call, const void *buffer, size_t bytes, int pe)
 {
     bool is_plain = (unsigned)pe < gsh_symmetric.fast_pes && buffer && bytes < IS_OFFER;
     int status = GSH_LIKELY(is_plain) ? 0 : gsh_pipe_check(call, buffer, bytes, pe);
-    return GSH_UNLIKELY(status == 0 && !is_accessible) ? prepare_first_call(call) : status;
+    return GSH_UNLIKELY(status == 0 && !is_accessible) ? gsh_pipes_prepare(call) : status;
 }
 
 GSH_INLINE void take(const char *call, struct end *end, int pe)
@@ -190,16 +191,18 @@ static bool fits(struct position end, struct position freed)
            end.bytes - freed.bytes <= layout.buffer_bytes;
 }
 
+static bool has_room(struct pipe *pipe, struct position end)
+{
+    uint64_t freed = gsh_word_load(&pipe->freed_by_peer, sizeof freed);
+    memcpy(&pipe->sending.freed, &freed, sizeof freed);
+    return fits(end, pipe->sending.freed);
+}
+
 static void await_room(const char *call, struct pipe *pipe, struct position end, int pe)
 {
-    for (struct gsh_wait wait = {0};;) {
-        uint64_t freed = gsh_word_load(&pipe->freed_by_peer, sizeof freed);
-        memcpy(&pipe->sending.freed, &freed, sizeof freed);
-        if (fits(end, pipe->sending.freed))
-            return;
+    for (struct gsh_wait wait = {0}; !has_room(pipe, end);)
         if (gsh_wait_pause(&wait))
             gsh_wait_report(call, "PE %d to call gshmem_recv, as no more can be buffered", pe);
-    }
 }
 
 static void post_far(const struct piece *piece, const char *data, int pe)
@@ -213,6 +216,18 @@ static void post_far(const struct piece *piece, const char *data, int pe)
                       far_place(piece->envelope),
                       (struct gsh_word_op){GSHMEMI_OP_STORE, 8, piece->label, 0}, pe);
     free(staged);
+}
+
+GSH_INLINE void post(struct pipe *pipe, char *near, const struct piece *piece, const char *data,
+                     int pe)
+{
+    if (near) {
+        gsh_rma_copy(near + piece->data, data, piece->bytes);
+        __atomic_store_n((uint64_t *)(near + piece->envelope), piece->label, __ATOMIC_RELEASE);
+    } else {
+        post_far(piece, data, pe);
+    }
+    pipe->sending.next = piece->after;
 }
 
 /* True if the receiver has copied the buffer. */
@@ -259,30 +274,19 @@ int gsh_pipe_send(const char *call, const void *buffer, size_t bytes, int pe)
         struct piece piece = piece_at(pipe->sending.next, bytes - done, bytes, near);
         if (!fits(piece.after, pipe->sending.freed))
             await_room(call, pipe, piece.after, pe);
-        if (near) {
-            gsh_rma_copy(near + piece.data, data + done, piece.bytes);
-            __atomic_store_n((uint64_t *)(near + piece.envelope), piece.label, __ATOMIC_RELEASE);
-        } else {
-            post_far(&piece, data + done, pe);
-        }
-        pipe->sending.next = piece.after;
+        post(pipe, near, &piece, data + done, pe);
         done += piece.bytes;
     } while (done < bytes);
     give_back(&pipe->sending);
     return 0;
 }
 
-/* Returns the length that the sender gives, perhaps with IS_OFFER. */
-GSH_INLINE size_t await_piece(const char *call, struct pipe *pipe, const struct piece *piece,
-                              int pe)
+/* `sent` is the length that the sender gives, perhaps with IS_OFFER. */
+GSH_INLINE bool has_arrived(const struct pipe *pipe, const struct piece *piece, size_t *sent)
 {
-    for (struct gsh_wait wait = {0};;) {
-        uint64_t label = gsh_word_load((char *)pipe + piece->envelope, sizeof label);
-        if (label >> LENGTH_BITS == piece->label >> LENGTH_BITS)
-            return label << (64 - LENGTH_BITS) >> (64 - LENGTH_BITS);
-        if (gsh_wait_pause(&wait))
-            gsh_wait_report(call, "PE %d to call gshmem_send (not its form on a stream)", pe);
-    }
+    uint64_t label = gsh_word_load((const char *)pipe + piece->envelope, sizeof label);
+    *sent = label << (64 - LENGTH_BITS) >> (64 - LENGTH_BITS);
+    return label >> LENGTH_BITS == piece->label >> LENGTH_BITS;
 }
 
 /* Credit returns a quarter at a time, so a sender can count on three quarters of an empty pipe. */
@@ -321,34 +325,75 @@ static bool take_offer(const char *call, struct pipe *pipe, void *buffer, size_t
     return is_claimed;
 }
 
+GSH_INLINE bool receive_piece(const char *call, struct pipe *pipe, struct gsh_passage *passage)
+{
+    size_t bytes = passage->bytes, sent;
+    int pe = passage->pe;
+    struct piece piece =
+        piece_at(pipe->receiving.next, bytes - passage->done, bytes, gsh_control_of(pe, 0));
+    if (!has_arrived(pipe, &piece, &sent))
+        return false;
+    if (GSH_UNLIKELY(sent == (bytes | IS_OFFER))) {
+        passage->is_finished = take_offer(call, pipe, passage->buffer, bytes, pe);
+    } else if (GSH_UNLIKELY(sent != bytes)) {
+        passage->done = sent & ~IS_OFFER;
+        passage->is_finished = passage->is_refused = true;
+    } else {
+        if (piece.bytes > 0)
+            gsh_rma_copy(passage->buffer + passage->done, (char *)pipe + piece.data, piece.bytes);
+        free_up_to(call, &pipe->receiving, piece.after, pe);
+        passage->done += piece.bytes;
+        passage->is_finished = passage->done == bytes;
+    }
+    return true;
+}
+
+int gsh_pipe_refuse_length(const char *call, size_t expected, size_t sent, int pe)
+{
+    return gsh_error(GSHMEM_ERR_INVALID, call,
+                     "this PE expects %zu bytes, but PE %d sends %zu; both must pass the same. The "
+                     "message is kept",
+                     expected, pe, sent);
+}
+
 int gsh_pipe_receive(const char *call, void *buffer, size_t bytes, int pe)
 {
     int status = check(call, buffer, bytes, pe);
     if (status != 0)
         return status;
     struct pipe *pipe = own_pipe(pe);
-    bool is_near = gsh_control_of(pe, 0);
+    struct gsh_passage passage = {buffer, bytes, .pe = pe};
     take(call, &pipe->receiving, pe);
-    size_t done = 0;
-    do {
-        struct piece piece = piece_at(pipe->receiving.next, bytes - done, bytes, is_near);
-        size_t sent = await_piece(call, pipe, &piece, pe);
-        if (GSH_UNLIKELY(sent == (bytes | IS_OFFER))) {
-            done = take_offer(call, pipe, buffer, bytes, pe) ? bytes : 0;
-            continue;
-        }
-        if (GSH_UNLIKELY(sent != bytes)) {
-            status = gsh_error(GSHMEM_ERR_INVALID, call,
-                               "this PE expects %zu bytes, but PE %d sends %zu; both must pass the "
-                               "same. The message is kept",
-                               bytes, pe, (size_t)(sent & ~IS_OFFER));
-            break;
-        }
-        if (piece.bytes > 0)
-            gsh_rma_copy((char *)buffer + done, (char *)pipe + piece.data, piece.bytes);
-        free_up_to(call, &pipe->receiving, piece.after, pe);
-        done += piece.bytes;
-    } while (done < bytes);
+    while (!passage.is_finished)
+        for (struct gsh_wait wait = {0}; !receive_piece(call, pipe, &passage);)
+            if (gsh_wait_pause(&wait))
+                gsh_wait_report(call, "PE %d to call gshmem_send (not its form on a stream)", pe);
     give_back(&pipe->receiving);
-    return status;
+    return passage.is_refused ? gsh_pipe_refuse_length(call, bytes, passage.done, pe) : 0;
+}
+
+static bool send_piece(struct pipe *pipe, struct gsh_passage *passage)
+{
+    size_t bytes = passage->bytes;
+    char *near = gsh_place_view(far_place(0), passage->pe);
+    struct piece piece = piece_at(pipe->sending.next, bytes - passage->done, bytes, near);
+    if (!fits(piece.after, pipe->sending.freed) && !has_room(pipe, piece.after))
+        return false;
+    post(pipe, near, &piece, bytes ? passage->buffer + passage->done : "", passage->pe);
+    passage->done += piece.bytes;
+    passage->is_finished = passage->done == bytes;
+    return true;
+}
+
+bool gsh_pipe_advance(const char *call, struct gsh_passage *passage)
+{
+    struct pipe *pipe = own_pipe(passage->pe);
+    struct end *end = passage->sends ? &pipe->sending : &pipe->receiving;
+    if (!passage->has_pipe && atomic_exchange_explicit(&end->in_use, true, memory_order_acquire))
+        return false;
+    passage->has_pipe = true;
+    bool moved = passage->sends ? send_piece(pipe, passage) : receive_piece(call, pipe, passage);
+    if (passage->is_finished)
+        give_back(end);
+    return moved;
 }

@@ -5,6 +5,7 @@
 #define GSH_RMA_STREAM_PIPE_H
 
 #include "rma/stream.h"
+#include "rma/exchange.h"
 
 size_t gsh_stream_pipes_bytes(void);
 
@@ -14,5 +15,11 @@ void gsh_stream_pipes_open(char *memory);
 /* A put sends, and a get receives. */
 int gsh_stream_pipe(struct gsh_stream_call call, enum gshmemi_op direction, void *buffer,
                     size_t bytes, int pe);
+
+int gsh_stream_exchange(struct gsh_stream_call call, GSH_EXCHANGE_PARAMETERS);
+
+/* For a further set of pipes. Their counters come first, and then that much room for slots. */
+size_t gsh_stream_pipes_head_bytes(void);
+struct gsh_pipe_command gsh_stream_pipes_lay_out(char *memory, size_t room);
 
 #endif

@@ -8,6 +8,7 @@
 #include "base/wait.h"
 #include "bootstrap/bootstrap.h"
 #include "bootstrap/watchdog.h"
+#include "coll/any/stream.h"
 #include "coll/gpu/teams.h"
 #include "gpu/inbox.h"
 #include "gpu/launch.h"
@@ -29,7 +30,7 @@
 #include "team/team.h"
 
 static bool decided; /* whether the PEs have compared their GPUs since init */
-static struct gshmemi_pinned *pinned;
+static struct gshmemi_pinned *_Atomic pinned;
 
 static bool finds_gpu(const char *call)
 {
@@ -57,7 +58,7 @@ bool gsh_attach_has_gpu(const char *call)
 
 /* The offsets of the library's own data, which follows gshmemi_resident at the heap's start. */
 static struct {
-    size_t teams, multicast, counters, peer_table, pipes, landing, end;
+    size_t teams, multicast, counters, peer_table, pipes, stage, landing, end;
 } own;
 
 static void lay_out(size_t n_pes, size_t landing_bytes)
@@ -67,7 +68,8 @@ static void lay_out(size_t n_pes, size_t landing_bytes)
     own.counters = own.multicast + sizeof(struct gshmemi_multicast);
     own.peer_table = own.counters + GSH_STREAM_COUNTERS * sizeof(uint32_t);
     own.pipes = gsh_round_up(own.peer_table + n_pes * sizeof(uint64_t), 4 * GSH_KIB);
-    own.landing = gsh_round_up(own.pipes + gsh_stream_pipes_bytes(), 4 * GSH_KIB);
+    own.stage = own.pipes + gsh_stream_pipes_bytes();
+    own.landing = own.stage + gsh_gpu_stage_bytes();
     own.end = own.landing + landing_bytes;
 }
 
@@ -158,6 +160,7 @@ static void open_heap(const char *call, size_t end, size_t granularity)
     gsh_multicast_open(call, (struct gshmemi_multicast *)(heap->base + own.multicast));
     gsh_stream_counters_open((uint32_t *)(heap->base + own.counters));
     gsh_stream_pipes_open(heap->base + own.pipes);
+    gsh_gpu_stage_open(heap->base + own.stage);
     pinned = gsh_gpu->pin(sizeof *pinned + GSH_INBOX_PAYLOAD_BYTES);
     gsh_staging_open();
     gsh_proxy_open(pinned, gsh_device_call_names);
@@ -215,6 +218,13 @@ bool gsh_attach(const char *call)
     return gsh_gpu != NULL;
 }
 
+void gsh_attach_end_kernels(void)
+{
+    struct gshmemi_pinned *memory = pinned;
+    if (memory)
+        __atomic_store_n(&memory->job_has_failed.value, 1, __ATOMIC_RELAXED);
+}
+
 void gsh_attach_close(const char *call)
 {
     decided = false;
@@ -222,8 +232,9 @@ void gsh_attach_close(const char *call)
         return;
     gsh_modules_set_state(call, NULL);
     gsh_gpu_teams_close();
+    gsh_gpu_stage_close();
     gsh_proxy_close();
-    gsh_gpu->unpin(pinned);
+    gsh_gpu->unpin(atomic_exchange(&pinned, NULL));
     gsh_staging_close();
     gsh_multicast_stop();
     gsh_gpu_segment_close();

@@ -21,4 +21,7 @@ void gsh_attach_close(const char *call);
 /* The names of the device routines, by number. The API's generator defines it. */
 extern GSH_HIDDEN const char gsh_device_call_names[];
 
+/* Has the library's kernels end in their next lasting wait. It makes no CUDA call. */
+void gsh_attach_end_kernels(void);
+
 #endif

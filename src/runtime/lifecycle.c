@@ -7,6 +7,7 @@
 #include "base/descriptors.h"
 #include "base/error.h"
 #include "base/settings.h"
+#include "base/wait.h"
 #include "coll/families.h"
 #include "coll/ucc/component.h"
 #include "heap/checks.h"
@@ -15,6 +16,7 @@
 #include "heap/host_segments.h"
 #include "runtime/attach.h"
 #include "runtime/heaps.h"
+#include "runtime/memory.h"
 #include "runtime/report.h"
 #include "runtime/shutdown.h"
 #include "team/agree.h"
@@ -91,6 +93,7 @@ static void start(const char *call, bool attach_gpu)
 static void release(const char *call)
 {
     gsh_attach_close(call);
+    gsh_memory_close();
     gsh_heaps_close();
     gsh_contexts_close();
     gsh_groups_stop();
@@ -120,22 +123,23 @@ void gsh_runtime_init(const char *call, bool attach_gpu)
     }
     const char *obstacle = gsh_shutdown_obstacle_to_init();
     if (obstacle)
-        gsh_error_fatal(call, "%s", obstacle);
-    pthread_mutex_lock(&lock);
-    if (open_inits == 0)
-        gsh_error_require(prepare(call, gsh_bootstrap_launched_pe()));
-    count_init(call, attach_gpu);
-    pthread_mutex_unlock(&lock);
+        gsh_error_refuse(call, "%s", obstacle);
+    gsh_lock(&lock);
+    int status = open_inits == 0 ? prepare(call, gsh_bootstrap_launched_pe()) : 0;
+    if (status == 0)
+        count_init(call, attach_gpu);
+    gsh_unlock(&lock);
+    gsh_error_require(status);
 }
 
 int gsh_runtime_make_id(const char *call, gshmem_unique_id_t *id)
 {
-    pthread_mutex_lock(&lock);
+    gsh_lock(&lock);
     gsh_descriptors_reserve_standard();
     int status = open_inits == 0 ? gsh_settings_read(call) : 0;
     if (status == 0)
         status = gsh_bootstrap_make_id(call, id);
-    pthread_mutex_unlock(&lock);
+    gsh_unlock(&lock);
     return status;
 }
 
@@ -146,7 +150,7 @@ static int begin_own_job(const char *call, int rank)
      */
     if (atomic_exchange(&joining, true))
         gsh_error_fatal(call, "another thread is joining a job as well; " ONE_PROCESS_EACH);
-    pthread_mutex_lock(&lock);
+    gsh_lock(&lock);
     const char *obstacle = gsh_shutdown_obstacle_to_init();
     if (obstacle)
         return gsh_error(GSHMEM_ERR_INVALID, call, "%s", obstacle);
@@ -164,7 +168,7 @@ static int finish_own_job(const char *call, bool attach_gpu, int status)
     if (status == 0)
         count_init(call, attach_gpu);
     joining = false;
-    pthread_mutex_unlock(&lock);
+    gsh_unlock(&lock);
     return status;
 }
 
@@ -203,19 +207,50 @@ void gsh_runtime_init_once(const char *call)
         gsh_runtime_init(call, false);
 }
 
+static void sound_alarm(void)
+{
+    gsh_bootstrap_report_failure();
+    gsh_attach_end_kernels();
+}
+
+void gsh_runtime_return_errors(gshmem_interrupt_check_t check)
+{
+    gsh_guard_set_alarm(sound_alarm);
+    gsh_wait_set_interrupt_check(check);
+    gsh_errors_return = true;
+    gsh_symmetric.untraced_pes = 0;
+}
+
+void gsh_runtime_abort(const char *call)
+{
+    if (!gsh_errors_return)
+        gsh_error_refuse(call, "call gshmem_return_errors first, or use gshmem_global_exit");
+    if (gsh_shutdown_is_forked())
+        return;
+    gsh_lock(&lock);
+    open_inits = 0;
+    joining = false;
+    gsh_shutdown_abort(call, release);
+    gsh_unlock(&lock);
+}
+
 void gsh_runtime_finalize(const char *call)
 {
+    if (gsh_failure && gsh_guard) {
+        gsh_runtime_abort(call);
+        return;
+    }
     /* One finalize too many is common in old programs, and harmless. So is a child's, which an
      * exit handler may make. */
     if (!gsh_shutdown_may_finalize())
         return;
     gsh_error_require(gsh_check_initialized(call));
-    pthread_mutex_lock(&lock);
+    gsh_lock(&lock);
     if (open_inits > 1) {
         gsh_group_barrier(call, gsh_world());
     } else {
         gsh_shutdown_finalize(call, release);
     }
     open_inits--;
-    pthread_mutex_unlock(&lock);
+    gsh_unlock(&lock);
 }

@@ -26,4 +26,7 @@ GSH_EXPORT int gshmemi_init_with_allgather(const char *call, int attach_gpu, int
 
 void gsh_runtime_finalize(const char *call);
 
+void gsh_runtime_return_errors(gshmem_interrupt_check_t check);
+void gsh_runtime_abort(const char *call);
+
 #endif

@@ -28,6 +28,11 @@ void gsh_memory_enter(const char *call)
                         "so make them one at a time");
 }
 
+void gsh_memory_close(void)
+{
+    in_call = false; /* a failed call may have left it set */
+}
+
 void *gsh_memory_leave(void *result)
 {
     gsh_host_segments_set_heap_top(gsh_allocator_top(&gsh_heaps[GSH_SEGMENT_HOST].allocator));
@@ -151,33 +156,35 @@ void *gsh_memory_calloc(const char *call, bool on_gpu, size_t count, size_t size
 void *gsh_memory_align(const char *call, bool on_gpu, size_t alignment, size_t bytes)
 {
     if (bytes > 0 && (alignment == 0 || (alignment & (alignment - 1)) != 0))
-        gsh_error_fatal(call, "the alignment %zu is not a power of two; it comes before the size",
+        gsh_error_refuse(call, "the alignment %zu is not a power of two; it comes before the size",
                         alignment);
     return allocate(call, on_gpu, bytes, alignment, false);
 }
+
+#define refuse_block(...) (gsh_memory_leave(NULL), gsh_error_refuse(__VA_ARGS__))
 
 static struct gsh_place find_block(const char *call, const char *block)
 {
     struct gsh_place place;
     if (!gsh_segments_find(block, 1, &place))
-        gsh_error_fatal(call, "%p is not from a symmetric heap; %s", (const void *)block,
+        refuse_block(call, "%p is not from a symmetric heap; %s", (const void *)block,
                         gsh_thread_stack_holds(block)
                             ? "it is on the stack"
                             : "memory from malloc goes to free, and each PE gives its own pointer");
     if (place.segment != GSH_SEGMENT_HOST && place.segment != GSH_SEGMENT_GPU)
-        gsh_error_fatal(call, "%p is a global variable; only allocated blocks can be freed",
+        refuse_block(call, "%p is a global variable; only allocated blocks can be freed",
                         (const void *)block);
     if (place.segment == GSH_SEGMENT_GPU && gsh_gpu_segment_is_adopted(place.offset))
-        gsh_error_fatal(call, "%p is a buffer that the program has registered; unregister it",
+        refuse_block(call, "%p is a buffer that the program has registered; unregister it",
                         (const void *)block);
     const struct gsh_allocator *allocator = &gsh_heaps[place.segment].allocator;
     if (gsh_allocator_size(allocator, place.offset) > 0)
         return place;
     size_t start = gsh_allocator_holder(allocator, place.offset);
     if (start == GSH_NO_OFFSET)
-        gsh_error_fatal(call, "%p has been freed already, or was never allocated",
+        refuse_block(call, "%p has been freed already, or was never allocated",
                         (const void *)block);
-    gsh_error_fatal(call, "%p is %zu bytes into the block at %p; give the block's start",
+    refuse_block(call, "%p is %zu bytes into the block at %p; give the block's start",
                     (const void *)block, place.offset - start,
                     (const void *)(block - (place.offset - start)));
 }

@@ -19,4 +19,6 @@ void *gsh_memory_align(const char *call, bool on_gpu, size_t alignment, size_t b
 void *gsh_memory_realloc(const char *call, bool on_gpu, void *block, size_t bytes);
 void gsh_memory_free(const char *call, void *block);
 
+void gsh_memory_close(void);
+
 #endif

@@ -9,8 +9,10 @@
 #include "base/wait.h"
 #include "bootstrap/bootstrap.h"
 #include "bootstrap/watchdog.h"
+#include "coll/any/deferred.h"
 #include "coll/ucc/component.h"
 #include "driver/gpu.h"
+#include "rma/exchange.h"
 #include "rma/order.h"
 #include "rma/proxy.h"
 #include "team/agree.h"
@@ -27,6 +29,7 @@ _Atomic enum gsh_state gsh_state;
 static pid_t owner;
 static atomic_bool exit_has_begun, gpus_are_drained, peers_are_told, others_passed_gate;
 static atomic_bool is_overruled; /* another thread than the exiting one is ending the process */
+static atomic_bool is_wrecked;   /* an abort could not release the job */
 static atomic_int exit_status;
 static _Thread_local bool is_exiting, is_closing; /* this thread does */
 
@@ -155,7 +158,7 @@ static void *synchronize_gpu(void *unused)
 }
 
 /* No host is left to release a kernel that waits, so one that is still running is abandoned. */
-static bool await_gpu_at_exit(const char *call)
+static bool await_gpu(const char *call, const char *since)
 {
     sem_init(&gpu_is_idle, 0, 0);
     pthread_detach(gsh_thread_start("gshmem-exit", synchronize_gpu, NULL));
@@ -163,9 +166,9 @@ static bool await_gpu_at_exit(const char *call)
     for (struct gsh_wait wait = {.limit = limit}; sem_trywait(&gpu_is_idle) != 0;) {
         if (gsh_wait_pause(&wait)) {
             gsh_error_warn(call,
-                           "leaving kernels that still run %g s after all PEs have left main "
+                           "leaving kernels that still run %g s after %s "
                            "(GSHMEM_EXIT_TIMEOUT); synchronize first to wait for them",
-                           (double)limit / GSH_SECOND);
+                           (double)limit / GSH_SECOND, since);
             return false;
         }
     }
@@ -181,7 +184,7 @@ static bool drain_gpus(const char *call, bool at_exit)
     if (!at_exit)
         gsh_gpu_await(call);
     last_barrier(call);
-    bool is_idle = !at_exit || await_gpu_at_exit(call);
+    bool is_idle = !at_exit || await_gpu(call, "all PEs have left main");
     last_barrier(call);
     return is_idle;
 }
@@ -202,8 +205,12 @@ static bool close_job(const char *call, bool at_exit)
 {
     is_closing = true;
     guard_signal_handler();
+    gsh_deferred_drain();
+    gsh_exchange_drain(call);
     drain_gpus(call, at_exit);
     last_barrier(call);
+    gsh_deferred_stop();
+    gsh_exchange_stop();
     gsh_ucc_close(call);
     bool seals = exit_has_begun || others_stay_in_library();
     if (seals && change_state(GSH_CLOSING, GSH_SEALED)) {
@@ -227,17 +234,53 @@ bool gsh_shutdown_may_finalize(void)
            gsh_thread_interruption() != GSH_LIBRARY_INTERRUPTED;
 }
 
+static void step_outside(const char *call, void (*release)(const char *call))
+{
+    release(call);
+    gsh_watchdog_close();
+    gsh_wait_set_gate(NULL);
+    is_closing = false;
+    gpus_are_drained = false;
+    change_state(GSH_CLOSING, GSH_OUTSIDE);
+}
+
+void gsh_shutdown_abort(const char *call, void (*release)(const char *call))
+{
+    bool is_whole = gsh_state == GSH_RUNNING || gsh_state == GSH_CLOSING;
+    if (gsh_state == GSH_OUTSIDE)
+        gsh_guard_clear_failure();
+    if (!is_whole && gsh_state != GSH_STARTING)
+        return;
+    gsh_guard_fail(GSHMEM_ERR_ABORTED, "this PE has called gshmem_abort");
+    gsh_state = GSH_CLOSED; /* which it stays, unless all goes well */
+    is_wrecked = true;
+    gsh_error_set_abort(NULL);
+    if (!is_whole)
+        return;
+    gsh_deferred_stop();
+    gsh_exchange_stop();
+    gsh_progress_stop();
+    gsh_ucc_abandon();
+    gsh_bootstrap_leave();
+    gsh_watchdog_close();
+    gsh_wait_set_gate(NULL);
+    gsh_guard_clear_failure();
+    if (gsh_gpu && !await_gpu(call, "the job has failed")) {
+        gsh_guard_fail(GSHMEM_ERR_ABORTED, "kernels were still running at gshmem_abort");
+        return;
+    }
+    gsh_progress_abandon();
+    gsh_state = GSH_CLOSING;
+    step_outside(call, release);
+    is_wrecked = false;
+}
+
 void gsh_shutdown_finalize(const char *call, void (*release)(const char *call))
 {
     if (!change_state(GSH_RUNNING, GSH_CLOSING))
         return;
     if (close_job(call, false)) {
-        release(call);
-        gsh_watchdog_close();
-        gsh_wait_set_gate(NULL);
-        is_closing = false;
-        gpus_are_drained = false;
-        change_state(GSH_CLOSING, GSH_OUTSIDE);
+        step_outside(call, release);
     } else {
         gsh_symmetric.finalized = true;
         change_state(GSH_SEALED, GSH_CLOSED);
@@ -271,6 +314,11 @@ static bool note_exit(int status)
         park();
     if (gsh_state != GSH_ENDED)
         exit_status = status;
+    /* The other PEs may want to survive this one, so they are not asked to exit. */
+    if (gsh_errors_return && status != 0 && gsh_state == GSH_RUNNING)
+        gsh_guard_fail(GSHMEM_ERR_ABORTED, "this PE is exiting");
+    if (gsh_failure && is_in_job())
+        gsh_state = GSH_CLOSED;
     if (has_deadline || !is_in_job())
         return true;
     /* The job may be aborted while this PE waits for the others. */
@@ -391,6 +439,9 @@ bool gsh_shutdown_is_forked(void)
 
 const char *gsh_shutdown_obstacle_to_init(void)
 {
+    if (is_wrecked)
+        return "the last job failed while it started, or left kernels running, so this process "
+               "cannot join another";
     if (gsh_state == GSH_CLOSED && !exit_has_begun)
         return "another thread was waiting during shmem_finalize, so this process cannot "
                "initialize again; let all calls return before finalize";

@@ -3,7 +3,8 @@
  *   OUTSIDE -> STARTING -> RUNNING -> CLOSING -> OUTSIDE             finalize
  *                             |          '-> SEALED -> CLOSED        finalize that frees no memory
  *                             |-> FAILED -> ENDED                    exit with an error status
- *                             '-> ENDED                              global exit
+ *                             |-> ENDED                              global exit
+ *                             '-> CLOSED -> OUTSIDE                  abort, which needs no peer
  *
  * Finalize completes this PE's operations, waits in a barrier while it still serves the others, and
  * closes the transports. If other threads may still be in the library, as at exit, it first stops
@@ -61,6 +62,9 @@ bool gsh_shutdown_may_finalize(void);
 
 /* Collective. Calls `release` to free the job's memory, unless something may still use it. */
 void gsh_shutdown_finalize(const char *call, void (*release)(const char *call));
+
+/* Fails the job, and releases it without the others. No other thread may be in a call. */
+void gsh_shutdown_abort(const char *call, void (*release)(const char *call));
 
 /* For a free during exit: returns true once it has done all that is still possible. */
 bool gsh_shutdown_stands_in_for_free(const char *call);

@@ -36,20 +36,23 @@ struct gsh_group *gsh_active_set_new(const char *call, int start, int log_stride
     if (gsh_check_words(call, "pSync", psync, FROM_PARENT + 1, sizeof *psync, &place) != 0)
         return &gsh_no_group;
     if (start < 0 || size < 1 || log_stride < 0 || log_stride > 30 ||
-        start + (((int64_t)size - 1) << log_stride) >= gsh_symmetric.n_pes)
-        return gsh_error(&gsh_no_group, call,
+        start + (((int64_t)size - 1) << log_stride) >= gsh_symmetric.n_pes) {
+gsh_error_report(GSHMEM_ERR_INVALID, call,
                          "the active set (PE_start %d, logPE_stride %d, PE_size %d) does not lie "
                          "within PEs 0 to %d",
                          start, log_stride, size, gsh_symmetric.n_pes - 1);
+return &gsh_no_group;
+}
     struct gsh_group *group = gsh_group_new(start, 1 << log_stride, size);
     group->psync = place;
     if (group->me >= 0)
         return group;
     gsh_group_free(group);
-    return gsh_error(&gsh_no_group, call,
+    gsh_error_report(GSHMEM_ERR_INVALID, call,
                      "this PE is not in the active set (PE_start %d, logPE_stride %d, PE_size %d); "
                      "only members may call",
                      start, log_stride, size);
+return &gsh_no_group;
 }
 
 static int log_stride_of(const struct gsh_group *group)
@@ -160,10 +163,10 @@ void gsh_active_set_keep_or_free(struct gsh_group *group)
                                   group->size,         group,        NULL};
     struct gsh_known_set **bucket =
         &gsh_known_sets[gsh_set_bucket(set->start, set->size, set->psync)];
-    pthread_mutex_lock(&lock);
+    gsh_lock(&lock);
     set->next = *bucket;
     __atomic_store_n(bucket, set, __ATOMIC_RELEASE);
-    pthread_mutex_unlock(&lock);
+    gsh_unlock(&lock);
 }
 
 void gsh_active_sets_close(void)

@@ -15,7 +15,8 @@ void gsh_minmax_widen(void *out, const void *left, const void *right, size_t cou
 void gsh_agreement_begin(const char *call, struct gsh_group *group, enum gsh_subject subject,
                          size_t count)
 {
-    gsh_error_require(gsh_group_claim(group, call));
+    if (gsh_group_claim(group, call) != 0)
+        gsh_error_end_job();
     gsh_group_announce(
         group, (struct gsh_signature){.pattern = GSH_AGREEMENT, .root = subject, .bytes = count});
 }

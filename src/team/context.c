@@ -51,7 +51,7 @@ static void free_slot(const char *call, struct gsh_context *context)
 
 void gsh_contexts_destroy_of(size_t team_index)
 {
-    pthread_mutex_lock(&lock);
+    gsh_lock(&lock);
     for (struct gsh_context *context = gsh_contexts.slots + 1; context < gsh_contexts.slots + used;
          context++) {
         if (GSH_TEAM_INDEX(context->handle) != team_index)
@@ -59,7 +59,7 @@ void gsh_contexts_destroy_of(size_t team_index)
         gsh_rma_quiet_connection("destroying a team", context->connection);
         free_slot("destroying a team", context);
     }
-    pthread_mutex_unlock(&lock);
+    gsh_unlock(&lock);
 }
 
 static int check_handle(const char *call, gshmem_ctx_t ctx)
@@ -121,7 +121,7 @@ int gsh_ctx_create(const char *call, bool explain, gshmem_team_t team, long opti
     if (options & ~(GSHMEM_CTX_SERIALIZED | GSHMEM_CTX_PRIVATE | GSHMEM_CTX_NOSTORE))
         return gsh_team_refuse(explain, GSHMEM_ERR_INVALID, call, "the options %#lx are unknown",
                                options);
-    pthread_mutex_lock(&lock);
+    gsh_lock(&lock);
     while (lowest_free < SLOTS && gsh_contexts.slots[lowest_free].handle)
         lowest_free++;
     if (lowest_free < SLOTS) {
@@ -136,7 +136,7 @@ int gsh_ctx_create(const char *call, bool explain, gshmem_team_t team, long opti
                                      options & (GSHMEM_CTX_PRIVATE | GSHMEM_CTX_SERIALIZED))};
         used = gsh_max(used, lowest_free + 1);
     }
-    pthread_mutex_unlock(&lock);
+    gsh_unlock(&lock);
     return *ctx ? 0
                 : gsh_team_refuse(explain, GSHMEM_ERR_NO_MEMORY, call,
                                   "%d contexts exist already; destroy some", SLOTS);
@@ -147,11 +147,11 @@ void gsh_ctx_destroy(const char *call, gshmem_ctx_t ctx)
     if (!gsh_ctx_check(call, ctx))
         return;
     if (ctx == GSHMEM_CTX_DEFAULT)
-        gsh_error_fatal(call, "the default context cannot be destroyed");
+        gsh_error_refuse(call, "the default context cannot be destroyed");
     gsh_ctx_quiet(call, ctx);
-    pthread_mutex_lock(&lock);
+    gsh_lock(&lock);
     free_slot(call, gsh_ctx_slot(ctx));
-    pthread_mutex_unlock(&lock);
+    gsh_unlock(&lock);
 }
 
 int gsh_ctx_get_team(const char *call, bool explain, gshmem_ctx_t ctx, gshmem_team_t *team)

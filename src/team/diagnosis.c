@@ -63,7 +63,9 @@ static void describe_reduction(struct text *text, const struct gsh_signature *ca
                                         [GSH_bfloat16] = "bfloat16",
                                         [GSH_longdouble] = "long double",
                                         [GSH_complexf] = "float complex",
-                                        [GSH_complexd] = "double complex"};
+                                        [GSH_complexd] = "double complex",
+ [GSH_e4m3] = "FP8 E4M3",
+ [GSH_e5m2] = "FP8 E5M2"};
     const char *type = NAME_IN(types, call->representation);
     /* These operations share the code of signed and unsigned integers. */
     bool signless = call->op != GSH_max && call->op != GSH_min && call->op != GSH_avg;
@@ -78,7 +80,8 @@ static void describe(struct text *text, const struct gsh_signature *call)
         append(text, call->root == GSH_ABOUT_TEAMS ? "a team split" : "an allocation or a free");
         return;
     }
-    append(text, "%s", NAME_IN(titles, call->pattern));
+    append(text, "%s",
+           call->pattern == GSH_ALLTOALLV ? "an alltoallv" : NAME_IN(titles, call->pattern));
     if (call->pattern >= GSHMEMI_PATTERN_COUNT)
         return;
     if (gshmemi_has(call->pattern, GSHMEMI_REDUCES))

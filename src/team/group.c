@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/settings.h"
+#include "base/wait.h"
 #include "heap/node.h"
 #include "team/topology.h"
 
@@ -103,6 +104,10 @@ char *gsh_group_scratch(struct gsh_group *group)
 
 int gsh_group_claim(struct gsh_group *group, const char *call)
 {
+    /* Those calls report their own timeouts. */
+    for (struct gsh_wait wait = {0};
+         __atomic_load_n(&group->status, __ATOMIC_RELAXED) == GSH_DEFERRED;)
+        gsh_wait_pause(&wait);
     if (gsh_group_try_claim(group, call, GSH_IDLE))
         return 0;
     if (__atomic_load_n(&group->status, __ATOMIC_RELAXED) == GSH_PAUSED)

@@ -14,7 +14,12 @@
 /* The largest group whose barrier is flat, unless a setting says otherwise. */
 enum { GSH_MOST_FLAT = 16 };
 
-enum gsh_group_status { GSH_IDLE, GSH_BUSY, GSH_PAUSED /* a timed sync has run out of time */ };
+enum gsh_group_status {
+    GSH_IDLE,
+    GSH_BUSY,
+    GSH_PAUSED,  /* a timed sync has run out of time */
+    GSH_DEFERRED /* calls that do not block are under way */
+};
 
 struct gsh_group {
     /* The members, numbered from 0: a list of PEs that the group owns, or else evenly spaced. */
@@ -31,6 +36,7 @@ struct gsh_group {
     size_t index, offset; /* of the workspace; a team has the same index */
     bool is_fast;         /* flat, and no setting or component has a say in the algorithm */
     struct gsh_ucc_team *ucc;
+    int gpu_list; /* where a copy of `pes` starts in the kernels' `node_pes` */
 
     /* The call that is under way. */
     int status;
@@ -57,6 +63,12 @@ extern GSH_HIDDEN int gsh_forced_barrier;
 static inline int gsh_group_pe(const struct gsh_group *group, int member)
 {
     return group->pes ? group->pes[member] : group->start + member * group->stride;
+}
+
+/* What kernels have in place of `start`. */
+static inline int gsh_gpu_start_of(const struct gsh_group *group)
+{
+    return group->pes ? group->gpu_list : group->start;
 }
 
 /* The number of a PE in the group, or -1. */
@@ -94,7 +106,7 @@ GSH_INLINE bool gsh_group_try_claim(struct gsh_group *group, const char *call, i
     return true;
 }
 
-/* For an idle group. Returns 0, or prints why it is not and returns a status. */
+/* Waits for deferred calls. Returns 0, or prints why the group is not idle and returns a status. */
 int gsh_group_claim(struct gsh_group *group, const char *call);
 
 GSH_INLINE void gsh_group_release(struct gsh_group *group)

@@ -234,7 +234,7 @@ int gsh_team_create(const char *call, const int *pes, int size, struct gsh_new_t
         return status;
     struct gsh_group *group = gsh_group_of_list(pes, size);
     struct gsh_minmax lists = gsh_minmax_of(gsh_wire_hash(pes, (size_t)size * sizeof *pes));
-    pthread_mutex_lock(&one_at_a_time);
+    gsh_lock(&one_at_a_time);
     agree(call, group, &lists, 1);
     if (lists.least == lists.greatest) {
         status = make_team(call, group, true, group, team);
@@ -244,7 +244,7 @@ int gsh_team_create(const char *call, const int *pes, int size, struct gsh_new_t
                            "the members pass different lists; all must list the same PEs in the "
                            "same order, and make their teams in the same order");
     }
-    pthread_mutex_unlock(&one_at_a_time);
+    gsh_unlock(&one_at_a_time);
     return status;
 }
 
@@ -268,7 +268,7 @@ void gsh_team_destroy(const char *call, gshmem_team_t handle)
     if (!group)
         return;
     if (group->index < GSH_FIRST_SPLIT_TEAM)
-        gsh_error_fatal(call, "a predefined team cannot be destroyed");
+        gsh_error_refuse(call, "a predefined team cannot be destroyed");
     gsh_error_require(gsh_group_claim(group, call));
     gsh_gpu_await(call); /* a kernel or a stream may still have a collective on it to run */
     gsh_contexts_destroy_of(group->index);

@@ -9,6 +9,7 @@
 #include "team/active_set.h"
 #include "team/agree.h"
 #include "team/barrier.h"
+#include "team/stage.h"
 #include "team/topology.h"
 
 /* Until the other PEs' nodes are known, each PE counts as a node of its own. */
@@ -61,6 +62,7 @@ void gsh_groups_start(const char *call)
     gsh_barrier_minmax(all, room, QUESTIONS);
     gsh_workspaces_divide(room[WORKSPACES].least);
     gsh_pipes_open(room[CONTROL_BYTES].least);
+    gsh_stages_open(room[CONTROL_BYTES].least);
     const struct gsh_job *job = gsh_bootstrap_open(call);
     struct gsh_group *rail = spans_nodes ? find_nodes(all, job) : gsh_group_new(job->me, 1, 1);
     gsh_group_free(all);

@@ -69,9 +69,12 @@ struct gsh_group *gsh_team_refuse_handle(const char *call, gshmem_team_t handle)
     if (gsh_check_initialized(call) != 0)
         return &gsh_no_group;
     if (!handle)
-        return gsh_error(&gsh_no_group, call,
+        gsh_error_report(GSHMEM_ERR_INVALID, call,
                          "the team is SHMEM_TEAM_INVALID; only a team's members may call");
-    return gsh_error(&gsh_no_group, call, "team %p was destroyed, or never made", (void *)handle);
+    else
+        gsh_error_report(GSHMEM_ERR_INVALID, call, "team %p was destroyed, or never made",
+                         (void *)handle);
+    return &gsh_no_group;
 }
 
 struct gsh_group *gsh_team_group(const char *call, gshmem_team_t handle)

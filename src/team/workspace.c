@@ -7,6 +7,7 @@
 #include "base/word.h"
 #include "heap/host_segments.h"
 #include "rma/pipe.h"
+#include "team/stage.h"
 
 enum { MOST_WORKSPACES = 1 << 16, MOST_SETS = 1024, FEWEST_SETS = 4 };
 
@@ -29,7 +30,7 @@ size_t gsh_workspaces_open(void)
         gsh_error_fatal(NULL, "a job of %d PEs needs a larger SHMEM_SYMMETRIC_SIZE or ulimit -v",
                         gsh_symmetric.n_pes);
     gsh_host_segments_use_control(0, GSH_CONTROL_TEAMS);
-    size_t bytes = control - GSH_CONTROL_TEAMS - gsh_pipes_bytes(control);
+    size_t bytes = control - GSH_CONTROL_TEAMS - gsh_pipes_bytes(control) - gsh_stages_bytes(control) - GSH_KIB;
     size_t room = gsh_min(bytes / stride, MOST_WORKSPACES);
     claims = gsh_xcalloc(room, sizeof *claims);
     return room;
@@ -79,16 +80,16 @@ static bool try_claim(size_t index)
 size_t gsh_workspace_claim(enum gsh_pool pool, size_t floor)
 {
     size_t index = gsh_min(gsh_max(floor, pools[pool].first), pools[pool].end);
-    pthread_mutex_lock(&lock);
+    gsh_lock(&lock);
     while (index < pools[pool].end && !try_claim(index))
         index++;
-    pthread_mutex_unlock(&lock);
+    gsh_unlock(&lock);
     return index;
 }
 
 void gsh_workspace_release(size_t index, int readers)
 {
-    pthread_mutex_lock(&lock);
+    gsh_lock(&lock);
     claims[index] = (struct claim){.readers = readers};
-    pthread_mutex_unlock(&lock);
+    gsh_unlock(&lock);
 }

@@ -46,8 +46,9 @@ struct gsh_leader_slot {
     char data[GSH_INLINE_BYTES];
 };
 
-/* Beyond enum gshmemi_pattern: the library's own agreements. Their subject takes root's place. */
-enum { GSH_AGREEMENT = 100 };
+/* Beyond enum gshmemi_pattern: the library's own agreements, whose subject takes root's place; and
+ * the one collective that has no shape. */
+enum { GSH_AGREEMENT = 100, GSH_ALLTOALLV };
 enum gsh_subject { GSH_ABOUT_MEMORY, GSH_ABOUT_TEAMS, GSH_ABOUT_START_UP };
 
 /* A signature names a buffer by its segment, plus 1, above so many bits of offset. */

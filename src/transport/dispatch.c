@@ -90,18 +90,33 @@ static void disconnect(const char *call)
     is_disconnecting = false;
 }
 
-void gsh_dispatch_close(const char *call)
+static void free_records(void)
 {
-    if (gsh_network)
-        disconnect(call);
     gsh_workers_close();
     gsh_target_close();
     gsh_origin_close();
     gsh_windows_close();
-    if (gsh_network) {
+    if (gsh_network)
         gsh_keys_close();
-        gsh_network_close();
-    }
+}
+
+void gsh_dispatch_close(const char *call)
+{
+    if (gsh_network)
+        disconnect(call);
+    free_records();
+    if (gsh_network)
+        gsh_network->close();
+    gsh_network_forget();
+}
+
+void gsh_dispatch_abandon(void)
+{
+    is_disconnecting = false;
+    for (unsigned i = 0; i < gsh_workers_used; i++)
+        gsh_workers[i].ifaces[GSH_IFACE_NETWORK].transport = NULL;
+    free_records();
+    gsh_network_forget();
 }
 
 bool gsh_dispatch_move(struct gsh_worker *worker)

@@ -16,4 +16,8 @@ void gsh_dispatch_deliver(struct gsh_worker *worker, const void *packet, size_t 
 /* Receives, executes and sends what it can. Returns whether that was anything. */
 bool gsh_dispatch_move(struct gsh_worker *worker);
 
+/* Closes without the peers. UCX may have been left in the middle of a call, so its workers are
+ * never touched again, and keep their descriptors. */
+void gsh_dispatch_abandon(void);
+
 #endif

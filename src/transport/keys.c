@@ -102,11 +102,11 @@ static const struct gsh_region *first_untried(void)
 /* The registrar ends once it has nothing to do, as most programs soon have all their keys. */
 static void *register_all(void *unused)
 {
-    pthread_mutex_lock(&lock);
+    gsh_lock(&lock);
     for (const struct gsh_region *wanted; (wanted = first_untried());) {
         struct gsh_region region = *wanted;
         size_t bytes = region.end - region.start;
-        pthread_mutex_unlock(&lock);
+        gsh_unlock(&lock);
         register_region(&region, bytes <= budget_left);
         if (region.handle)
             budget_left -= bytes;
@@ -115,11 +115,11 @@ static void *register_all(void *unused)
                             (void *)region.address,
                             bytes <= budget_left ? "cannot be registered"
                                                  : "would take too much of ulimit -l");
-        pthread_mutex_lock(&lock);
+        gsh_lock(&lock);
         *find(&own, (struct gsh_place){region.segment, region.start}) = region;
     }
     registrar_state = REGISTRAR_HAS_ENDED;
-    pthread_mutex_unlock(&lock);
+    gsh_unlock(&lock);
     return unused;
 }
 
@@ -147,9 +147,9 @@ void gsh_keys_open(size_t budget)
 
 void gsh_keys_close(void)
 {
-    pthread_mutex_lock(&lock);
+    gsh_lock(&lock);
     bool has_registrar = registrar_state != NO_REGISTRAR;
-    pthread_mutex_unlock(&lock);
+    gsh_unlock(&lock);
     if (has_registrar)
         pthread_join(registrar, NULL);
     registrar_state = NO_REGISTRAR;
@@ -158,12 +158,12 @@ void gsh_keys_close(void)
 
 bool gsh_keys_own(struct gsh_place place, struct gsh_region *found)
 {
-    pthread_mutex_lock(&lock);
+    gsh_lock(&lock);
     const struct gsh_region *region = find(&own, place);
     *found = region ? *region : (struct gsh_region){0};
     if (!region && place.segment != GSH_SEGMENT_GPU)
         ask_registrar(place);
-    pthread_mutex_unlock(&lock);
+    gsh_unlock(&lock);
     return found->key;
 }
 
@@ -171,17 +171,17 @@ bool gsh_keys_add_gpu_chunk(struct gsh_range chunk)
 {
     struct gsh_region region = own_region(GSH_SEGMENT_GPU, chunk.start, chunk.end);
     register_region(&region, true);
-    pthread_mutex_lock(&lock);
+    gsh_lock(&lock);
     insert(&own, region);
-    pthread_mutex_unlock(&lock);
+    gsh_unlock(&lock);
     return region.handle;
 }
 
 void gsh_keys_drop_gpu_chunks(struct gsh_range within)
 {
-    pthread_mutex_lock(&lock);
+    gsh_lock(&lock);
     struct gsh_regions taken = take_gpu_chunks(&own, within);
-    pthread_mutex_unlock(&lock);
+    gsh_unlock(&lock);
     /* This may make CUDA calls, so it must not hold the lock that the progress thread needs. */
     drop(&taken, gsh_network->deregister_memory);
 }

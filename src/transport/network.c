@@ -207,9 +207,8 @@ void gsh_network_open(const char *call, struct gsh_transport_host *host,
                                                        : "for long transfers");
 }
 
-void gsh_network_close(void)
+void gsh_network_forget(void)
 {
-    gsh_network->close();
     gsh_network = NULL;
     *devices = (struct gsh_devices){0};
     gsh_network_is_one_sided = gsh_network_is_one_sided_for_all = false;

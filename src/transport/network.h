@@ -23,7 +23,7 @@ typedef void gsh_gpu_attacher(const char *call);
  * unless that is NULL, since the card should be near it. */
 void gsh_network_open(const char *call, struct gsh_transport_host *host,
                       gsh_gpu_attacher *attach_gpu);
-void gsh_network_close(void);
+void gsh_network_forget(void);
 
 /* Collective over the job: opens the main worker's interface, and makes its address known. */
 void gsh_network_publish(const char *call, struct gsh_iface *iface);

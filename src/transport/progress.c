@@ -63,6 +63,7 @@ static bool is_unfinished(const struct gsh_worker *worker)
 
 static bool make_progress(struct gsh_worker *worker)
 {
+    gsh_error_check_job(NULL); /* whoever failed may have left the worker in any state */
     bool busy = gsh_dispatch_move(worker);
     if (worker != GSH_MAIN_WORKER)
         return busy;
@@ -87,7 +88,7 @@ static void release(struct gsh_worker *worker, bool polled)
     /* Sequentially consistent with going to sleep: the thread sees it, or we see it asleep. */
     if (unfinished ? polled || !was_due : was_due)
         worker->due = unfinished ? gsh_wait_now() + 2 * HOLD : 0;
-    pthread_mutex_unlock(&worker->lock);
+    gsh_unlock(&worker->lock);
     if (unfinished && worker != GSH_MAIN_WORKER)
         left_unfinished = worker;
     /* Polling UCX can undo the arming that the thread sleeps on. */
@@ -97,7 +98,7 @@ static void release(struct gsh_worker *worker, bool polled)
 
 static bool try_progress(struct gsh_worker *worker)
 {
-    if (pthread_mutex_trylock(&worker->lock) != 0)
+    if (!gsh_try_lock(&worker->lock))
         return false;
     bool busy = make_progress(worker);
     worker->burst_length = 0;
@@ -121,14 +122,14 @@ static bool progress_while_waiting(bool sleeps)
 /* For the progress thread: finishes what the program's threads have left on a worker. */
 static bool take_over(struct gsh_worker *worker)
 {
-    if (pthread_mutex_trylock(&worker->lock) != 0)
+    if (!gsh_try_lock(&worker->lock))
         return false;
     if (worker != GSH_MAIN_WORKER)
         gsh_origin_confirm_all((unsigned)(worker - gsh_workers), false, NULL);
     bool busy = make_progress(worker);
     if (!is_unfinished(worker))
         worker->due = 0;
-    pthread_mutex_unlock(&worker->lock);
+    gsh_unlock(&worker->lock);
     return busy;
 }
 
@@ -183,7 +184,7 @@ static void sleep_until_needed(uint64_t idle_for)
     uint64_t limit = must_poll || misses == MISSES_TO_POLL ? gsh_min(idle_for / 8, LONGEST_POLL_GAP)
                      : gsh_network || gsh_workers_used > 1 ? LONGEST_SLEEP
                                                            : 0;
-    pthread_mutex_unlock(&GSH_MAIN_WORKER->lock);
+    gsh_unlock(&GSH_MAIN_WORKER->lock);
     bool woken = armed && await_event(events, limit);
     asleep = false;
     if (!armed)
@@ -215,18 +216,18 @@ static void nap(uint64_t nanoseconds, int *wake_ups)
         gsh_wait_sleep(nanoseconds);
         return;
     }
-    pthread_mutex_lock(&worker->lock);
+    gsh_lock(&worker->lock);
     bool armed = arm(events);
-    pthread_mutex_unlock(&worker->lock);
+    gsh_unlock(&worker->lock);
     if (armed && !await_event(events, nanoseconds))
         return;
     bool has_left = gsh_wait_now() - caller_polled > CALLERS_GAP;
     if (!has_left)
         gsh_wait_sleep(CALLERS_GAP);
     --*wake_ups;
-    if (gsh_wait_now() - caller_polled > CALLERS_GAP && pthread_mutex_trylock(&worker->lock) == 0) {
+    if (gsh_wait_now() - caller_polled > CALLERS_GAP && gsh_try_lock(&worker->lock)) {
         take_over_from_caller(wake_ups);
-        pthread_mutex_unlock(&worker->lock);
+        gsh_unlock(&worker->lock);
     }
 }
 
@@ -271,7 +272,7 @@ static void *serve(void *unused)
             continue;
         }
         on_duty = now;
-        pthread_mutex_lock(&worker->lock);
+        gsh_lock(&worker->lock);
         busy |= has_napped ? take_over_from_caller(&wake_ups) : make_progress(worker);
         has_napped = false;
         if (due && !is_unfinished(worker))
@@ -284,7 +285,7 @@ static void *serve(void *unused)
             sleep_until_needed(now - last_busy);
             continue;
         }
-        pthread_mutex_unlock(&worker->lock);
+        gsh_unlock(&worker->lock);
         if (is_idle)
             offer_core(now);
         else if (!busy)
@@ -314,17 +315,31 @@ void gsh_progress_attach_gpu(struct gshmemi_pinned *pinned,
     gsh_wait_set_progress(progress_while_waiting);
 }
 
+void gsh_progress_stop(void)
+{
+    gsh_wait_set_progress(NULL);
+    if (atomic_exchange(&stopping, true))
+        return;
+    gsh_node_wake(gsh_symmetric.me);
+    pthread_join(thread, NULL);
+}
+
+void gsh_progress_abandon(void)
+{
+    gsh_inbox_close();
+    kernels = NULL;
+    gsh_slow_path_used = &gsh_unused;
+    gsh_dispatch_abandon();
+}
+
 void gsh_progress_close(const char *call, bool seal)
 {
     /* Until every PE has left the last barrier, its flags may still need this one's progress. */
     if (gsh_network)
         gsh_bootstrap_barrier(call);
-    gsh_wait_set_progress(NULL);
-    stopping = true;
-    gsh_node_wake(gsh_symmetric.me);
-    pthread_join(thread, NULL);
+    gsh_progress_stop();
     for (unsigned i = 0; seal && i < gsh_workers_used; i++)
-        pthread_mutex_lock(&gsh_workers[i].lock);
+        pthread_mutex_lock(&gsh_workers[i].lock); /* for good */
     /* The inbox's thread may be stuck in CUDA, behind a kernel that never ends. */
     if (!seal)
         gsh_inbox_close();
@@ -336,18 +351,13 @@ void gsh_progress_close(const char *call, bool seal)
 
 static bool lock_soon(struct gsh_worker *worker)
 {
-    struct timespec until;
-    clock_gettime(CLOCK_REALTIME, &until);
-    uint64_t nanoseconds = (uint64_t)until.tv_nsec + LOCK_TURN;
-    until.tv_sec += (time_t)(nanoseconds / GSH_SECOND);
-    until.tv_nsec = (long)(nanoseconds % GSH_SECOND);
-    return pthread_mutex_timedlock(&worker->lock, &until) == 0;
+    return gsh_lock_within(&worker->lock, LOCK_TURN);
 }
 
 void gsh_progress_lock(struct gsh_worker *worker)
 {
     gsh_wait_pass_gate(true);
-    if (GSH_LIKELY(pthread_mutex_trylock(&worker->lock) == 0))
+    if (GSH_LIKELY(gsh_try_lock(&worker->lock)))
         return;
     for (uint64_t turn = 0; !lock_soon(worker); turn++) {
         gsh_wait_pass_gate(true);
@@ -395,7 +405,7 @@ static bool send_unless_in_burst(struct gsh_worker *worker)
 void gsh_progress_unlock(struct gsh_worker *worker, enum gsh_urgency urgency)
 {
     if (urgency == GSH_MORE_FOLLOWS || urgency == GSH_OVERLAPPED) {
-        pthread_mutex_unlock(&worker->lock);
+        gsh_unlock(&worker->lock);
     } else if (urgency == GSH_URGENT) {
         gsh_links_push(worker);
         release(worker, false);

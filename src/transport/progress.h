@@ -32,4 +32,8 @@ void gsh_progress_unlock(struct gsh_worker *worker, enum gsh_urgency urgency);
  * for ever. False if that lock does not come in the time given, or some PE does not answer. */
 bool gsh_progress_end_job(int status, uint64_t nanoseconds);
 
+/* For a job that has failed: stops the thread, and then closes without the peers. */
+void gsh_progress_stop(void);
+void gsh_progress_abandon(void);
+
 #endif

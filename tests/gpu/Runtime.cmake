@@ -11,7 +11,7 @@ gpu_job(chosen_gpu runtime ARGS the_programs_choice_of_gpu_is_kept)
 
 set(refusal "gshmem_malloc: the heap cannot hold")
 simulated_job(out_of_memory runtime ARGS all_pes_get_null_when_one_is_out_of_memory PES 3
-  PATHS p2p ucx ENV GPUSIM_MEMORY=64M EXPECT_OUTPUT "^gshmem: PE 2: .*${refusal}")
+  PATHS p2p ucx ENV GPUSIM_MEMORY=80M EXPECT_OUTPUT "^gshmem: PE 2: .*${refusal}")
 simulated_job(small_gpu runtime ARGS all_pes_get_null_when_one_has_a_small_gpu
   ENV "TEST_SETTING=1 GPUSIM_MEMORY=64M" EXPECT_OUTPUT "${refusal}")
 # The first chunk is made at start-up, and each is mapped once for each of the two PEs.

@@ -36,6 +36,10 @@ FOREIGN = """
 #include <cuda_bf16.h>
 #endif
 #endif
+#ifdef __CUDACC__
+#include <cuda/std/tuple>
+#include <cuda/std/type_traits>
+#endif
 #ifdef __cplusplus
 #include <cstring>
 #include <utility>

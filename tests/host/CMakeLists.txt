@@ -42,6 +42,23 @@ host_job(member_teams member_teams PES 5 PATHS p2p ucx
   EXPECT_OUTPUT "is listed twice" "pass different lists" "different teams that overlap")
 host_job(member_teams member_teams NODES 3+2rr 1+3)
 
+host_program(any_buffer any_buffer.c)
+target_link_libraries(host_any_buffer PRIVATE m)
+host_job(any_buffer any_buffer PES 1 2 3 EXPECT_OUTPUT "106 is not a type" "for integers only"
+  "own block has the same address" "expects 16 bytes from member 0, which sends 8")
+host_job(any_buffer any_buffer PES 3 PATHS ucx)
+host_job(any_buffer any_buffer NODES 3+2rr)
+host_job(any_buffer.small_stage any_buffer PES 3 ENV SHMEM_SYMMETRIC_SIZE=16M GSHMEM_CHECK=1)
+host_job(any_buffer.tree any_buffer PES 3 ENV GSHMEM_COLL_ALGORITHMS=sync=tree)
+
+host_program(requests requests.c)
+host_job(requests requests PES 1 3 EXPECT_OUTPUT "gshmem_exchange: this PE expects 8 bytes")
+host_job(requests requests NODES 2+1)
+
+host_program(survivors survivors.c)
+host_job(survivors survivors LAUNCHERS none PATHS p2p ucx ENV LSAN_OPTIONS=detect_leaks=0
+  REJECT_OUTPUT "gshmem:")
+
 host_program(slow_path slow_path.c)
 target_link_libraries(host_slow_path PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(host_slow_path PROPERTIES ENABLE_EXPORTS ON)

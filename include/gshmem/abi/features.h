@@ -3,10 +3,10 @@
 #ifndef GSHMEM_ABI_FEATURES_H
 #define GSHMEM_ABI_FEATURES_H
 
-#define GSHMEMI_DEVICE_FEATURES 2
+#define GSHMEMI_DEVICE_FEATURES 3
 
 /* clang-format off */
-#define GSHMEMI_FEATURE_LEVELS(X) X(1) X(2)
+#define GSHMEMI_FEATURE_LEVELS(X) X(1) X(2) X(3)
 /* clang-format on */
 
 #endif

@@ -118,6 +118,7 @@ struct gshmemi_pinned {
     struct gshmemi_fifo_entry fifo_entries[GSHMEMI_FIFOS * GSHMEMI_FIFO_SLOTS];
     struct gshmemi_task inbox_tasks[GSHMEMI_INBOX_TASKS];
     struct gshmemi_payload fifo_payloads[GSHMEMI_FIFOS * GSHMEMI_FIFO_SLOTS];
+    struct gshmemi_counter job_has_failed;
 };
 
 enum { GSHMEMI_LANDING_BUFFERS = 32, GSHMEMI_LANDING_BYTES = 256 << 10 };
@@ -148,6 +149,7 @@ struct gshmemi_resident {
     uint32_t reserved[959];
 
     uint32_t failed_polls[GSHMEMI_POLL_COUNTERS]; /* each shared by a few threads */
+    uint64_t job_has_failed; /* a copy of the pinned word, by the holder of the inbox's lock */
 };
 
 #endif

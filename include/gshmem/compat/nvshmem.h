@@ -44,11 +44,11 @@
 #include "nvshmem_glue.h"
 
 #if defined(__CUDACC__) && defined(GSHMEMI_NV_LINKED)
-#define GSHMEMI_NV_HOST_PASS <gshmem/nvshmem_host_pass_api.h>
+#define GSHMEMI_NV_HOST_PASS "gshmem/nvshmem_host_pass_api.h"
 #elif defined(GSHMEMI_NV_LINKED)
-#define GSHMEMI_NV_HOST_PASS <gshmem/nvshmem_api.h>
+#define GSHMEMI_NV_HOST_PASS "gshmem/nvshmem_api.h"
 #else
-#define GSHMEMI_NV_HOST_PASS <gshmem/nvshmem_definitions.h>
+#define GSHMEMI_NV_HOST_PASS "gshmem/nvshmem_definitions.h"
 #endif
 
 #ifdef __CUDACC__

@@ -61,9 +61,9 @@
 
 #define DEFINE_WIDENED(operation, name, T)                                                         \
     const struct gsh_operation gsh_operation_##operation##_##name = {                              \
-        loop_##operation##_##T, gsh_widen_##name, gsh_narrow_##name,                               \
+        loop_##operation##_float, gsh_widen_##name, gsh_narrow_##name,                               \
         GSH_##operation,        GSH_##name,       NULL,                                            \
-        sizeof(uint16_t)};
+        sizeof(T)};
 
 /* A narrow integer divides as int, and an unsigned one by a positive number, so nothing overflows.
  */
@@ -78,15 +78,17 @@
     const struct gsh_operation gsh_operation_avg_##name = {                                        \
         loop_sum_##sum, NULL, NULL, GSH_avg, GSH_##name, divide_##name, sizeof(T)};
 
-#define DEFINE_WIDENED_AVERAGE(name)                                                               \
+#define DEFINE_WIDENED_AVERAGE(name, T)                                                               \
     const struct gsh_operation gsh_operation_avg_##name = {                                        \
         loop_sum_float, gsh_widen_##name, gsh_narrow_##name, GSH_avg,                              \
-        GSH_##name,     divide_float,     sizeof(uint16_t)};
+        GSH_##name,     divide_float,     sizeof(T)};
 
 GSH_COMBINATIONS(DEFINE_COMBINE)
 GSH_AVERAGES(DEFINE_AVERAGE)
-DEFINE_WIDENED_AVERAGE(half)
-DEFINE_WIDENED_AVERAGE(bfloat16)
+DEFINE_WIDENED_AVERAGE(half, uint16_t)
+DEFINE_WIDENED_AVERAGE(bfloat16, uint16_t)
+DEFINE_WIDENED_AVERAGE(e4m3, uint8_t)
+DEFINE_WIDENED_AVERAGE(e5m2, uint8_t)
 GSH_WIDENED_COMBINATIONS(DEFINE_WIDENED)
 
 const char *gsh_operation_finish(const struct gsh_operation *operation, int members,

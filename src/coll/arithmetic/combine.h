@@ -46,7 +46,9 @@ const char *gsh_operation_finish(const struct gsh_operation *operation, int memb
     GSH_ARITHMETIC(X, complexf, float _Complex)                                                    \
     GSH_ARITHMETIC(X, complexd, double _Complex)
 
-#define GSH_WIDENED_COMBINATIONS(X) GSH_REALS(X, half, float) GSH_REALS(X, bfloat16, float)
+/* X(operator, representation, type of its bits). They are computed on as floats. */
+#define GSH_WIDENED_COMBINATIONS(X) GSH_REALS(X, half, uint16_t) GSH_REALS(X, bfloat16, uint16_t) \
+    GSH_REALS(X, e4m3, uint8_t) GSH_REALS(X, e5m2, uint8_t)
 
 /* X(representation, that of the sum, type). */
 #define GSH_INTEGER_AVERAGES(X, bits)                                                              \
@@ -66,6 +68,8 @@ GSH_WIDENED_COMBINATIONS(GSH_DECLARE_OPERATION)
 GSH_AVERAGES(GSH_DECLARE_AVERAGE)
 GSH_DECLARE_AVERAGE(half, float, float)
 GSH_DECLARE_AVERAGE(bfloat16, float, float)
+GSH_DECLARE_AVERAGE(e4m3, float, float)
+GSH_DECLARE_AVERAGE(e5m2, float, float)
 #undef GSH_DECLARE_AVERAGE
 #undef GSH_DECLARE_OPERATION
 

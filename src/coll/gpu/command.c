@@ -1,7 +1,6 @@
 #include "coll/gpu/command.h"
 
 #include "base/error.h"
-#include "coll/gpu/teams.h"
 #include "driver/gpu.h"
 
 /* A warp for the flags, and beside it one for the data. */

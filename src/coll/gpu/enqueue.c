@@ -9,10 +9,10 @@
 #include "team/active_set.h"
 
 static void choose_algorithm(const struct gsh_call *call, const struct gsh_gpu_group *on_gpu,
-                             struct gsh_collective_command *command)
+                             bool on_gpu_memory, struct gsh_collective_command *command)
 {
     command->algorithm = gshmemi_choose(on_gpu->choices[call->pattern], call->bytes,
-                                        gsh_buffers_are_in_gpu_heap(call), command->size,
+                                        on_gpu_memory, command->size,
                                         call->operation && call->operation->widen);
     int rounds = gshmemi_near_rounds(on_gpu->run) + gshmemi_far_rounds(command->size / on_gpu->run);
     command->last_stage = gshmemi_last_stage(command->algorithm, rounds);
@@ -62,8 +62,8 @@ static int enqueue_comparison(struct gsh_stream_call stream, struct gsh_collecti
     return gsh_stream_launch(stream, true, GSH_KERNEL_COLLECTIVE, 1, GSH_WARP, &command);
 }
 
-static int launch(struct gsh_stream_call stream, struct gsh_stream_id id,
-                  const struct gsh_call *call)
+int gsh_coll_launch(struct gsh_stream_call stream, struct gsh_stream_id id,
+                    const struct gsh_call *call, bool on_gpu_memory)
 {
     struct gsh_gpu_group on_gpu = gsh_gpu_group_of(call->group);
     struct gsh_collective_command command = gsh_gpu_command(call);
@@ -92,7 +92,7 @@ static int launch(struct gsh_stream_call stream, struct gsh_stream_id id,
 
     struct gsh_grid grid = {1, GSH_WARP};
     if (!gsh_call_has(call, GSHMEMI_NO_DATA)) {
-        choose_algorithm(call, &on_gpu, &command);
+        choose_algorithm(call, &on_gpu, on_gpu_memory, &command);
         grid = plan_launch(call->group, &on_gpu, &command);
     }
     bool reduces = gshmemi_has(command.pattern, GSHMEMI_REDUCES);
@@ -104,20 +104,27 @@ static int launch(struct gsh_stream_call stream, struct gsh_stream_id id,
     return status;
 }
 
+int gsh_coll_check_stream(struct gsh_stream_call stream, const struct gsh_call *call,
+                          struct gsh_stream_id *id)
+{
+    int status = call->group == &gsh_no_group ? 0 : gsh_stream_identify(stream, id);
+    if (status == 0 && call->group->is_team && call->group->index >= GSHMEMI_GPU_TEAMS)
+        return gsh_error(GSHMEM_ERR_NO_MEMORY, call->name,
+                         "only %d teams at a time work on the GPU; destroy some and split again",
+                         GSHMEMI_GPU_TEAMS);
+    return status;
+}
+
 int gsh_coll_enqueue(struct gsh_stream_call stream, struct gsh_call call)
 {
     if (call.pattern == GSHMEMI_COLLECT && call.group->size == 1)
         call.pattern = GSHMEMI_FCOLLECT; /* no lengths have to be learnt */
     struct gsh_stream_id id = {0};
-    int status = call.group == &gsh_no_group ? 0 : gsh_stream_identify(stream, &id);
-    if (status == 0 && call.group->is_team && call.group->index >= GSHMEMI_GPU_TEAMS)
-        status = gsh_error(GSHMEM_ERR_NO_MEMORY, call.name,
-                           "only %d teams at a time work on the GPU; destroy some and split again",
-                           GSHMEMI_GPU_TEAMS);
+    int status = gsh_coll_check_stream(stream, &call, &id);
     if (status == 0)
         status = gsh_call_check(&call);
     if (status == 0)
-        status = launch(stream, id, &call);
+        status = gsh_coll_launch(stream, id, &call, gsh_buffers_are_in_gpu_heap(&call));
     if (gsh_active_set_is_new(call.group))
         gsh_active_set_keep_or_free(call.group);
     return status;

@@ -37,7 +37,6 @@ struct memory {
 /* The host's copy of what it has told a team's kernels. */
 struct plan {
     int run;
-    int list; /* where its PEs start in listed_pes */
     struct gshmemi_workspace workspace;
     struct gshmemi_choice choices[GSHMEMI_PATTERN_ROOM];
 };
@@ -198,9 +197,9 @@ static void write_to_gpu(const char *call, void *dest, const void *source, size_
 
 static int add_list(const char *call, const struct gsh_group *group)
 {
-    pthread_mutex_lock(&lists_lock);
+    gsh_lock(&lists_lock);
     size_t start = gsh_allocator_take(&lists, (size_t)group->size, 1);
-    pthread_mutex_unlock(&lists_lock);
+    gsh_unlock(&lists_lock);
     if (start == GSH_NO_OFFSET)
         gsh_error_fatal(call,
                         "with a GPU, a PE's teams of unevenly spaced PEs may have %d members in "
@@ -213,14 +212,9 @@ static int add_list(const char *call, const struct gsh_group *group)
 
 static void remove_list(int start)
 {
-    pthread_mutex_lock(&lists_lock);
+    gsh_lock(&lists_lock);
     gsh_allocator_give_back(&lists, (size_t)start);
-    pthread_mutex_unlock(&lists_lock);
-}
-
-int gsh_gpu_start_of(const struct gsh_group *group)
-{
-    return group->pes && group->index < GSHMEMI_GPU_TEAMS ? plans[group->index].list : group->start;
+    gsh_unlock(&lists_lock);
 }
 
 /* Writes a team's copy on the GPU, with its flags reset. A team that has lost its handle is being
@@ -243,10 +237,10 @@ static void publish(const char *call, const struct gsh_team *team)
     if (!handle)
         gsh_stream_order_reset(&orders[group->index]);
     if (!handle && group->pes)
-        remove_list(plan->list);
+        remove_list(group->gpu_list);
     *plan = handle ? plan_for(group) : (struct plan){0};
     if (handle && group->pes)
-        plan->list = add_list(call, group);
+        team->group->gpu_list = add_list(call, group);
     struct gshmemi_team copy = {.handle = handle,
                                 .start = gsh_gpu_start_of(group),
                                 .stride = group->stride,
@@ -275,12 +269,12 @@ static long *psync_of_set(const struct gsh_group *group)
 static size_t index_of_psync(const long *psync)
 {
     size_t index = 0;
-    pthread_mutex_lock(&psync_lock);
+    gsh_lock(&psync_lock);
     while (index < PSYNCS && psyncs[index] && psyncs[index] != psync)
         index++;
     if (index < PSYNCS)
         psyncs[index] = psync;
-    pthread_mutex_unlock(&psync_lock);
+    gsh_unlock(&psync_lock);
     return GSHMEMI_GPU_TEAMS + index;
 }
 

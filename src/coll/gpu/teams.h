@@ -21,9 +21,6 @@ void gsh_gpu_teams_publish(const char *call);
 /* The multicast record, in GPU memory, if there is one and the members are exactly the node. */
 const struct gshmemi_multicast *gsh_gpu_team_multicast(const struct gsh_group *group);
 
-/* Its first PE, or if it has a list, where that starts in the state's `node_pes`. */
-int gsh_gpu_start_of(const struct gsh_group *group);
-
 /* A group as its kernels see it. The pointers are for them, but for `choices` and `order`. */
 struct gsh_gpu_group {
     int run; /* see gshmem/abi/schedule.h */

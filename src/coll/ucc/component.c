@@ -91,11 +91,11 @@ static void allgather(void *all, const void *mine, size_t bytes)
 /* A collective that is over here may have left bytes queued for a member that is still in it. */
 static void push_leftovers(void)
 {
-    if (pthread_mutex_trylock(&lock) != 0)
+    if (!gsh_try_lock(&lock))
         return;
     if (module)
         module->progress();
-    pthread_mutex_unlock(&lock);
+    gsh_unlock(&lock);
 }
 
 /* The lock is free between tests, so that teams of different threads move on together. */
@@ -105,9 +105,9 @@ static bool finish(const struct gsh_group *group, gsh_ucc_test *test, void *obje
     struct gsh_member_wait wait = {.group = group, .member = -1, .timed = timed};
     bool done = false;
     do {
-        pthread_mutex_lock(&lock);
+        gsh_lock(&lock);
         const char *failure = test(object, &done);
-        pthread_mutex_unlock(&lock);
+        gsh_unlock(&lock);
         require(group->call, failure);
     } while (!done && gsh_member_wait_pause(&wait));
     gsh_member_wait_end(&wait);
@@ -116,9 +116,9 @@ static bool finish(const struct gsh_group *group, gsh_ucc_test *test, void *obje
 
 static void *prepare(const struct gsh_call *call)
 {
-    pthread_mutex_lock(&lock);
+    gsh_lock(&lock);
     void *operation = module->prepare(call->group->ucc->handle, call);
-    pthread_mutex_unlock(&lock);
+    gsh_unlock(&lock);
     return operation;
 }
 
@@ -126,18 +126,18 @@ static void start(const struct gsh_group *group, void *operation)
 {
     /* Release: UCC does not know that its messages publish this PE's stores. */
     atomic_thread_fence(memory_order_seq_cst);
-    pthread_mutex_lock(&lock);
+    gsh_lock(&lock);
     const char *failure = module->start(operation);
-    pthread_mutex_unlock(&lock);
+    gsh_unlock(&lock);
     require(group->call, failure);
 }
 
 static void end(void *operation)
 {
-    pthread_mutex_lock(&lock);
+    gsh_lock(&lock);
     if (operation)
         module->end(operation);
-    pthread_mutex_unlock(&lock);
+    gsh_unlock(&lock);
     /* Acquire: pairs with the other members' fences in `start`. */
     atomic_thread_fence(memory_order_seq_cst);
 }
@@ -165,10 +165,10 @@ static void add_team(const char *call, const struct gsh_team *added)
         team->pes[member] = gsh_group_pe(group, member);
     group->ucc = team;
     group->is_fast = false;
-    pthread_mutex_lock(&lock);
+    gsh_lock(&lock);
     const char *failure =
         module->begin_team(team->pes, group->size, group->me, group->index, &team->handle);
-    pthread_mutex_unlock(&lock);
+    gsh_unlock(&lock);
     require(call, failure);
     finish(group, module->test_team, team->handle, NULL);
 
@@ -219,10 +219,16 @@ void gsh_ucc_close(const char *call)
         if (gsh_teams.all[index].handle)
             remove_team(call, &gsh_teams.all[index]);
     gsh_wait_set_background_progress(NULL);
-    pthread_mutex_lock(&lock);
+    gsh_lock(&lock);
     module->close();
     module = NULL;
-    pthread_mutex_unlock(&lock);
+    gsh_unlock(&lock);
+}
+
+void gsh_ucc_abandon(void)
+{
+    gsh_wait_set_background_progress(NULL);
+    module = NULL;
 }
 
 bool gsh_ucc_syncs(const struct gsh_group *team)

@@ -11,6 +11,8 @@ void gsh_ucc_load(const char *call);
 /* Both are collective over the job. In between, a team that UCC serves has `ucc` on all members. */
 void gsh_ucc_open(const char *call);
 void gsh_ucc_close(const char *call);
+/* For a job that has failed. Closing would need the peers. */
+void gsh_ucc_abandon(void);
 
 /* Runs a call that has been announced. Returns false, on all members, if UCC will not. */
 bool gsh_ucc_run(const struct gsh_call *call);

@@ -44,6 +44,16 @@ GSHMEMI_INLINE uint32_t ll_flag(const workspace &space)
 GSHMEMI_INLINE uint64_t load_unit(const char *address, int bytes)
 {
     unsigned skew = (unsigned)(uintptr_t)address % ll_unit_bytes;
+#ifdef GSHMEMI_LIBRARY
+    /* On a stream the buffer may be the program's own, so nothing around it is read. */
+    if (skew > 0 || bytes < ll_unit_bytes) {
+        uint64_t unit = 0;
+#pragma unroll
+        for (int i = 0; i < ll_unit_bytes; i++)
+            unit |= (uint64_t)(i < bytes ? (uint8_t)address[i] : 0) << 8 * i;
+        return unit;
+    }
+#endif
     auto *words = (const uint64_t *)(address - skew);
     uint64_t low = words[0], high = skew > 0 && (int)skew + bytes > ll_unit_bytes ? words[1] : 0;
     return low >> 8 * skew | high << 1 << (63 - 8 * skew);

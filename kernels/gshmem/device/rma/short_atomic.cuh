@@ -3,7 +3,7 @@
 #ifndef GSHMEM_DEVICE_RMA_SHORT_ATOMIC_CUH
 #define GSHMEM_DEVICE_RMA_SHORT_ATOMIC_CUH
 
-#include <gshmem/device/coll/accumulator.cuh>
+#include <gshmem/device/arch/short_floats.cuh>
 #include <gshmem/device/rma/atomic.cuh>
 
 GSHMEMI_BEGIN

@@ -149,12 +149,21 @@ GSHMEMI_INLINE void take_task()
 template <int InFlight>
 GSHMEMI_INLINE bool serve_inbox()
 {
+#ifdef GSHMEMI_LIBRARY
+    /* The library's kernels end without a trap, which would take the program's GPU memory too. */
+    if (load_relaxed((const uint32_t *)&resident()->job_has_failed))
+        asm volatile("exit;");
+#endif
     if (current_round().has_tasks()) {
         take_task<InFlight>();
         return true;
     }
     if (!lock_inbox())
         return false;
+#ifdef GSHMEMI_LIBRARY
+    if (load_relaxed(&pinned()->job_has_failed.value))
+        store_relaxed((uint32_t *)&resident()->job_has_failed, 1);
+#endif
     store_relaxed(&pinned()->kernel_waits.value, 1);
     uint32_t done = load_relaxed(&resident()->inbox_done);
     /* Acquire: pairs with the host's release, so the tasks and their data are there. */
