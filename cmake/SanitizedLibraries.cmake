@@ -11,6 +11,7 @@ function(_gshmem_sanitized_copy original sanitizer kind folder name)
       set_property(TARGET ${copy} PROPERTY ${property} "${value}")
     endif()
   endforeach()
+  target_include_directories(${copy} SYSTEM PRIVATE "${GSHMEM_PMIX_INCLUDE_DIR}")
   target_link_libraries(${copy} PUBLIC gshmem_sanitize_${sanitizer})
   set_target_properties(${copy} PROPERTIES
     OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/${sanitizer}/${folder}")

@@ -56,7 +56,8 @@ GSHMEMI_SHARED_CODE uint8_t gsh_fp8_narrow(enum gsh_fp8 format, uint32_t bits)
         sum.value += large.value;
         rounded = sum.bits - large.bits;
     }
-    return (uint8_t)(sign | (rounded < gsh_fp8_largest(format) ? rounded : gsh_fp8_largest(format)));
+    return (uint8_t)(sign |
+                     (rounded < gsh_fp8_largest(format) ? rounded : gsh_fp8_largest(format)));
 }
 
 #endif

@@ -86,7 +86,8 @@ GSHMEMI_INLINE void pass_all(const gsh_pipe_command &pipes, passage *all, int co
 }
 
 /* Side 0 receives from the member that lies `distance` back, and side 1 sends to the one ahead. */
-GSHMEMI_INLINE gsh_gpu_message block_of(const gsh_alltoallv_command &command, int side, int distance)
+GSHMEMI_INLINE gsh_gpu_message block_of(const gsh_alltoallv_command &command, int side,
+                                        int distance)
 {
     int member = (command.me + (side ? distance : command.size - distance)) % command.size;
     const size_t *counts = command.counts[side], *offsets = command.offsets[side];

@@ -10,7 +10,7 @@ nanobind_add_module(_core NB_SUPPRESS_WARNINGS ${sources})
 target_link_libraries(_core PRIVATE gshmem::gshmem ${CMAKE_DL_LIBS})
 gshmem_warnings(_core)
 set_target_properties(_core PROPERTIES INSTALL_RPATH "$ORIGIN/lib"
-  CXX_STANDARD 17)
+  CXX_STANDARD 17 CXX_EXTENSIONS OFF)
 
 # The package has its own library and headers. A wheel cannot hold links.
 set(for_wheel COMPONENT python EXCLUDE_FROM_ALL)

@@ -54,6 +54,10 @@ is_present() {
         meaning="clang's libFuzzer"
         [[ -e $(clang -print-file-name="libclang_rt.fuzzer-$(uname -m).a" 2>/dev/null) ]]
         ;;
+    python3-dev)
+        meaning="Python's headers"
+        [[ -e $(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h ]]
+        ;;
     python3-venv) meaning="Python's venv" && python3 -c 'import ensurepip' 2>/dev/null ;;
     libpmix-dev) meaning="PMIx with headers" && has_library pmix pmix.h "${PMIX_ROOT:-}" ;;
     libucx-dev) meaning="UCX with headers" && has_library ucx ucp/api/ucp.h "${UCX_ROOT:-}" ;;
@@ -99,6 +103,15 @@ pip_install() {
         python3 -m venv "$deps/venv"
     fi
     "$deps/venv/bin/python" -m pip install --quiet --disable-pip-version-check "$@"
+}
+
+# For building and testing the Python package. Sets `with_python` to the options that do so.
+need_python_packages() {
+    # shellcheck disable=SC2034 # for the caller
+    with_python=(-DGSHMEM_PYTHON=ON -DPython_EXECUTABLE="$deps/venv/bin/python")
+    need python3-dev
+    "$deps/venv/bin/python" -c 'import cuda.core, mpi4py, nanobind, numpy, pytest' 2>/dev/null ||
+        pip_install 'nanobind>=2.10,<3' numpy pytest mpi4py 'cuda-core==1.3.*' 'cuda-bindings==13.5.*'
 }
 
 # Puts nvcc on PATH if there is one.

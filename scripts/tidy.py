@@ -51,6 +51,7 @@ def cuda_flags(build: Path, shims: Path) -> list[str]:
         *("-Xclang", "-target-sdk-version=11.5"),  # else <<<>>> calls a launch API that is gone
         *("-Xclang", "-fcuda-allow-variadic-functions"),
         *("-Xclang", "-analyzer-config", "-Xclang", "mode=shallow"),  # deep takes minutes
+        "-D_CG_CLUSTER_INTRINSICS_AVAILABLE",  # it knows no architecture that has them
         "-D__CLANG_CUDA_TEXTURE_INTRINSICS_H__",
         f"-isystem{shims}",
         f"-isystem{toolkit}/include",
@@ -90,6 +91,7 @@ def main() -> int:
     }
     # For files that custom commands or tests compile.
     usual = [f"-I{ROOT / folder}" for folder in ("include", "kernels", "src", "tests/harness")]
+    usual += [f"-I{build}/lib/gshmem/nvshmem/include"]
     usual += [f"-I{build}/include", "-D_GNU_SOURCE=", "-DGSHMEM_HEADER_WARNINGS"]
 
     with tempfile.TemporaryDirectory() as shims, ThreadPoolExecutor(jobs) as pool:

@@ -1,7 +1,7 @@
 include_directories(harness)
 
 foreach(folder IN ITEMS harness launch gpusim host start exits faults property gpu rdma abi headers compat
-    examples models sanitizers portability docs scripts bundle install)
+    python examples models sanitizers portability docs scripts bundle install)
   if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt")
     add_subdirectory(${folder})
   endif()

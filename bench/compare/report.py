@@ -23,7 +23,7 @@ CORE_CELLS = {
 
 
 # These stand beside MPI's calls, apart from the rows of the standard.
-BEYOND_ROWS = {"avg_reduce", "reduce_scatter", "scatter", "gather", "send_recv"}
+BEYOND_ROWS = {"avg_reduce", "any_reduce", "reduce_scatter", "scatter", "gather", "send_recv"}
 APPLICATIONS = {"histogram", "index_gather", "sort"}
 LARGE_COLLECTIVES = ("reduce", "broadcast", "fcollect", "alltoall")
 

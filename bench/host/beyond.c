@@ -5,6 +5,8 @@
 #include <gshmem.h>
 #define WORLD GSHMEM_TEAM_WORLD
 #define AVERAGE() gshmem_double_avg_reduce(WORLD, dest, source, count)
+/* It stages any buffer, so the symmetric ones serve, and "reduce" is the row to compare with. */
+#define ANY_REDUCE() gshmem_any_reduce(WORLD, dest, source, count, GSHMEM_DOUBLE, GSHMEM_SUM)
 #define REDUCE_SCATTER() gshmem_double_sum_reduce_scatter(WORLD, dest, source, count)
 #define SCATTER() gshmem_long_scatter(WORLD, dest, source, count, root)
 #define GATHER() gshmem_long_gather(WORLD, dest, source, count, root)
@@ -24,6 +26,7 @@ static void average(double *dest, const double *source, size_t count)
 }
 
 #define AVERAGE() average(dest, source, count)
+#define ANY_REDUCE() MPI_Allreduce(source, dest, count, MPI_DOUBLE, MPI_SUM, WORLD)
 #define REDUCE_SCATTER() MPI_Reduce_scatter_block(source, dest, count, MPI_DOUBLE, MPI_SUM, WORLD)
 #define SCATTER() MPI_Scatter(source, count, MPI_LONG, dest, count, MPI_LONG, root, WORLD)
 #define GATHER() MPI_Gather(source, count, MPI_LONG, dest, count, MPI_LONG, root, WORLD)
@@ -34,6 +37,7 @@ static void average(double *dest, const double *source, size_t count)
 
 #ifdef WORLD
 COLLECTIVE_ROW(run_average, AVERAGE())
+COLLECTIVE_ROW(run_any_reduce, ANY_REDUCE())
 COLLECTIVE_ROW(run_reduce_scatter, REDUCE_SCATTER())
 COLLECTIVE_ROW(run_scatter, SCATTER())
 COLLECTIVE_ROW(run_gather, GATHER())
@@ -59,6 +63,12 @@ static bool check_average(const struct cell *cell, long iterations)
         right &= error > -0.01 && error < 0.01;
     }
     return right;
+}
+
+static bool check_any_reduce(const struct cell *cell, long iterations)
+{
+    (void)iterations;
+    return holds_sums((double *)cell->memory.dest, last_pe, 0, elements(cell));
 }
 
 static bool check_reduce_scatter(const struct cell *cell, long iterations)
@@ -89,6 +99,7 @@ static bool check_received(const struct cell *cell, long iterations)
 const struct row beyond_rows[] = {
 #ifdef WORLD
     {"avg_reduce", 8, MOST_BYTES, ALL_PES | DOUBLES, run_average, check_average},
+    {"any_reduce", 8, MOST_BYTES, ALL_PES | DOUBLES, run_any_reduce, check_any_reduce},
     {"reduce_scatter", 8, MOST_BYTES, ALL_PES | DOUBLES | PER_PE, run_reduce_scatter,
      check_reduce_scatter},
     {"scatter", 8, MOST_BYTES, ALL_PES | PER_PE, run_scatter, check_scatter},

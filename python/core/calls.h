@@ -40,6 +40,9 @@ public:
     Call &operator=(const Call &) = delete;
     ~Call();
     static void raise_error();
+    /* Around taking the GIL back, which would kill the thread once the interpreter ends. */
+    static void begin_return();
+    static void end_return();
 };
 
 /* A timeout of 0 leaves the thread's. */
@@ -50,7 +53,9 @@ void call(Body body, double timeout = 0)
     {
         nb::gil_scoped_release released;
         body();
+        Call::begin_return();
     }
+    Call::end_return();
     Call::raise_error();
 }
 

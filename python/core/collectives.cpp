@@ -69,13 +69,12 @@ void bind_collectives(nb::module_ &module)
     });
     /* Each side is a buffer, its counts and its offsets. */
     using Side = std::array<Address, 3>;
-    module.def("alltoallv",
-               [](Address team, Side dest, Side source, size_t size, intptr_t form, double timeout) {
-                   return call_form(FORMS(gshmem_any_alltoallv), form, timeout, team_of(team),
-                                    at(dest[0]), at<size_t>(dest[1]), at<size_t>(dest[2]),
-                                    at(source[0]), at<size_t>(source[1]), at<size_t>(source[2]),
-                                    size);
-               });
+    module.def("alltoallv", [](Address team, Side dest, Side source, size_t size, intptr_t form,
+                               double timeout) {
+        return call_form(FORMS(gshmem_any_alltoallv), form, timeout, team_of(team), at(dest[0]),
+                         at<size_t>(dest[1]), at<size_t>(dest[2]), at(source[0]),
+                         at<size_t>(source[1]), at<size_t>(source[2]), size);
+    });
     module.def("exchange",
                [](const Messages &sends, const Messages &receives, intptr_t form, double timeout) {
                    auto out = messages_of(sends), in = messages_of(receives);

@@ -1,15 +1,16 @@
 /* The module: errors, interrupts, starting and ending a job, and teams. */
 #include <atomic>
-#include <chrono>
 #include <cstring>
-#include <thread>
+#include <pthread.h>
+#include <unistd.h>
 
 #include <nanobind/stl/vector.h>
 
 #include "calls.h"
 
 static int calls_under_way; /* under the GIL */
-static std::atomic<bool> cancelling;
+static std::atomic<int> returning;
+static std::atomic<bool> cancelling, interpreter_ends;
 static unsigned long main_thread;
 static thread_local double own_timeout;
 
@@ -50,15 +51,42 @@ void Call::raise_error()
     throw nb::python_error();
 }
 
+void Call::begin_return()
+{
+    returning++;
+    if (!interpreter_ends || PyThread_get_thread_ident() == main_thread)
+        return;
+    returning--;
+    for (;;)
+        pause();
+}
+
+void Call::end_return()
+{
+    returning--;
+}
+
+static void let_others_run()
+{
+    nb::gil_scoped_release released;
+    usleep(1000);
+}
+
 /* Makes other threads' calls give up, which fails the job, and waits until they have. */
 static void cancel_calls()
 {
     cancelling = true;
-    while (calls_under_way > 0) {
-        nb::gil_scoped_release released;
-        std::this_thread::sleep_for(std::chrono::milliseconds(1));
-    }
+    while (calls_under_way > 0 && !interpreter_ends)
+        let_others_run();
     cancelling = false;
+}
+
+/* From now on, other threads' calls never return. */
+static void hold_other_threads()
+{
+    interpreter_ends = true;
+    while (returning > 0)
+        let_others_run();
 }
 
 struct Allgather {
@@ -93,8 +121,10 @@ static auto result_of(Routine routine, Arguments... arguments)
 
 static void bind_teams(nb::module_ &module)
 {
-    module.def("team_my_pe", [](Address team) { return result_of(gshmem_team_my_pe, team_of(team)); });
-    module.def("team_n_pes", [](Address team) { return result_of(gshmem_team_n_pes, team_of(team)); });
+    module.def("team_my_pe",
+               [](Address team) { return result_of(gshmem_team_my_pe, team_of(team)); });
+    module.def("team_n_pes",
+               [](Address team) { return result_of(gshmem_team_n_pes, team_of(team)); });
     module.def("team_translate_pe", [](Address from, int pe, Address to) {
         return result_of(gshmem_team_translate_pe, team_of(from), pe, team_of(to));
     });
@@ -117,6 +147,7 @@ void bind_job(nb::module_ &module)
     module.def("finalize", [] { call(gshmem_finalize); });
     module.def("abort", [] { call(gshmem_abort); });
     module.def("cancel_calls", cancel_calls);
+    module.def("hold_other_threads", hold_other_threads);
     module.def("keep_heaps", gshmem_keep_heaps);
     module.def("job_status", gshmem_job_status);
     module.def("is_initialized", [] {
@@ -136,8 +167,13 @@ void bind_job(nb::module_ &module)
 
 NB_MODULE(_core, module)
 {
-    main_thread =
-        nb::cast<unsigned long>(nb::module_::import_("threading").attr("main_thread")().attr("ident"));
+    main_thread = nb::cast<unsigned long>(
+        nb::module_::import_("threading").attr("main_thread")().attr("ident"));
+    /* In a forked child, the thread that forked is the main one, and the only one. */
+    pthread_atfork(nullptr, nullptr, [] {
+        main_thread = PyThread_get_thread_ident();
+        calls_under_way = returning = 0;
+    });
     gshmem_return_errors(is_interrupted);
     nb::set_leak_warnings(false); /* buffers of unfinished requests are kept on purpose */
     module.attr("RELEASE") = GSHMEM_RELEASE;

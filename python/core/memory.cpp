@@ -40,10 +40,9 @@ static Buffer borrow(nb::handle given, bool writes)
 static auto lend(Address address, const std::vector<size_t> &shape, uint8_t code, uint8_t bits,
                  int gpu, nb::handle owner)
 {
-    return nb::ndarray<nb::array_api>(at(address), shape.size(), shape.data(), owner, nullptr,
-                                      {code, bits, 1},
-                                      gpu < 0 ? nb::device::cpu::value : nb::device::cuda::value,
-                                      gpu < 0 ? 0 : gpu);
+    return nb::ndarray<nb::array_api>(
+        at(address), shape.size(), shape.data(), owner, nullptr, {code, bits, 1},
+        gpu < 0 ? nb::device::cpu::value : nb::device::cuda::value, gpu < 0 ? 0 : gpu);
 }
 
 void bind_memory(nb::module_ &module)
@@ -51,7 +50,9 @@ void bind_memory(nb::module_ &module)
     nb::class_<Buffer>(module, "Buffer")
         .def_prop_ro("address", [](const Buffer &self) { return (Address)self.array.data(); })
         .def_prop_ro("nbytes", [](const Buffer &self) { return self.array.nbytes(); })
-        .def_prop_ro("is_on_host", [](const Buffer &self) { return self.array.device_type() == nb::device::cpu::value; })
+        .def_prop_ro(
+            "is_on_host",
+            [](const Buffer &self) { return self.array.device_type() == nb::device::cpu::value; })
         .def_prop_ro("code", [](const Buffer &self) { return self.array.dtype().code; })
         .def_prop_ro("bits", [](const Buffer &self) { return self.array.dtype().bits; });
     module.def("borrow", borrow);

@@ -47,7 +47,8 @@ static uint64_t fetch(const std::string &op, T *word, T value, T expected, int p
 }
 
 #define UPDATE(type, op, T)                                                                        \
-    call_or_enqueue(TWO_FORMS(gshmem_##type##_atomic_##op), form, at<T>(word), bits_as<T>(value), pe)
+    call_or_enqueue(TWO_FORMS(gshmem_##type##_atomic_##op), form, at<T>(word), bits_as<T>(value),  \
+                    pe)
 
 static void update(const std::string &op, Address word, int width, uint64_t value, int pe,
                    intptr_t form)
@@ -75,11 +76,14 @@ void bind_one_sided(nb::module_ &module)
                         pe);
     });
     module.def("signal_wait", [](Address signal, int cmp, uint64_t value, intptr_t form) {
-        call_or_enqueue(TWO_FORMS(gshmem_signal_wait_until), form, at<uint64_t>(signal), cmp, value);
+        call_or_enqueue(TWO_FORMS(gshmem_signal_wait_until), form, at<uint64_t>(signal), cmp,
+                        value);
     });
     module.def("signal_wait_timed", [](Address signal, int cmp, uint64_t value, double seconds) {
         int status = 0;
-        call([&] { status = gshmem_signal_wait_until_timed(at<uint64_t>(signal), cmp, value, seconds); });
+        call([&] {
+            status = gshmem_signal_wait_until_timed(at<uint64_t>(signal), cmp, value, seconds);
+        });
         return status == 0;
     });
     module.def("atomic_fetch", [](const std::string &op, Address word, int width, uint64_t value,

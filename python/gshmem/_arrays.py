@@ -136,13 +136,17 @@ def _allocate(shape: int | Sequence[int], dtype: object, device: object, zeroed:
     return Array(block, address, extents, element, _core.gpu_ordinal() if on_gpu else -1)
 
 
-def empty(shape: int | Sequence[int], dtype: object = "float32", device: Device | None = None) -> Array:
+def empty(
+    shape: int | Sequence[int], dtype: object = "float32", device: Device | None = None
+) -> Array:
     """Collective. A symmetric array: on the GPU if the job has them, unless device is "cpu".
     dtype is a name such as "bfloat16", or a dtype of NumPy, PyTorch or CuPy."""
     return _allocate(shape, dtype, device, False)
 
 
-def zeros(shape: int | Sequence[int], dtype: object = "float32", device: Device | None = None) -> Array:
+def zeros(
+    shape: int | Sequence[int], dtype: object = "float32", device: Device | None = None
+) -> Array:
     """As empty(), filled with zeros."""
     return _allocate(shape, dtype, device, True)
 

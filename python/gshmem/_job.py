@@ -104,5 +104,5 @@ def set_timeout(seconds: float | None) -> None:
 @atexit.register
 def _before_interpreter_ends() -> None:
     """The library finalizes later, at exit. Until then it may use the requests' buffers."""
-    _core.cancel_calls()
+    _core.hold_other_threads()
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(list(_requests.unfinished)))

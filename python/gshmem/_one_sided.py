@@ -1,7 +1,7 @@
 """Put, get, signals and atomics.
 
 The far side of each is a symmetric array, or any contiguous view of one. The near side is any
-contiguous array. With `stream`, a call is enqueued there, and its arrays must live until it has run.
+contiguous array. With `stream`, a call is enqueued there, and its arrays must outlive it.
 """
 
 from __future__ import annotations
@@ -14,7 +14,14 @@ from ._types import BLOCKING, form_of, require_same_type, type_of
 
 Comparison = Literal["==", "!=", ">", ">=", "<", "<="]
 _COMPARISONS = {"==": 1, "!=": 2, ">": 3, ">=": 4, "<": 5, "<=": 6}
-_FORMATS = {"int32": "i", "uint32": "I", "int64": "q", "uint64": "Q", "float32": "f", "float64": "d"}
+_FORMATS = {
+    "int32": "i",
+    "uint32": "I",
+    "int64": "q",
+    "uint64": "Q",
+    "float32": "f",
+    "float64": "d",
+}
 
 
 def _pair(dest: Any, source: Any) -> tuple[_core.Buffer, _core.Buffer]:
@@ -45,7 +52,14 @@ def _signal(signal: Any) -> int:
 
 
 def put_signal(
-    dest: Any, source: Any, signal: Any, value: int, pe: int, *, add: bool = False, stream: Any = None
+    dest: Any,
+    source: Any,
+    signal: Any,
+    value: int,
+    pe: int,
+    *,
+    add: bool = False,
+    stream: Any = None,
 ) -> None:
     """A put, after which the signal on that PE is set to value, or with `add` raised by it."""
     to, of = _pair(dest, source)
@@ -89,7 +103,12 @@ class _Word:
 
     def fetch(self, op: str, value: float, expected: float, pe: int) -> Any:
         old = _core.atomic_fetch(
-            self.spelled(op), self.buffer.address, self.width, self.bits(value), self.bits(expected), pe
+            self.spelled(op),
+            self.buffer.address,
+            self.width,
+            self.bits(value),
+            self.bits(expected),
+            pe,
         )
         return struct.unpack("<" + _FORMATS[self.name], old.to_bytes(self.width, "little"))[0]
 

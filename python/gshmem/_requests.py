@@ -8,7 +8,7 @@ from . import _core
 
 
 class Request:
-    """What a call with wait=False returns. It keeps the call's arrays alive until it is complete."""
+    """What a call with wait=False returns. It keeps the call's arrays until that is complete."""
 
     def __init__(self, handle: int, buffers: object) -> None:
         self._cell = [handle]

@@ -128,57 +128,98 @@ class Team:
         return self._run(getattr(_core, name), typed, (to, of), count, more, form)
 
     def allreduce(
-        self, dest: Any, source: Any = None, op: Op = "sum", *,
-        symmetric: bool = False, stream: Any = None, wait: bool = True,
+        self,
+        dest: Any,
+        source: Any = None,
+        op: Op = "sum",
+        *,
+        symmetric: bool = False,
+        stream: Any = None,
+        wait: bool = True,
     ) -> Request | None:
         """Combines the members' sources in every dest. Without a source, it works in place."""
         source = dest if source is None else source
         return self._reduce("reduce", dest, source, op, symmetric, form_of(stream, wait))
 
     def reduce_scatter(
-        self, dest: Any, source: Any, op: Op = "sum", *,
-        symmetric: bool = False, stream: Any = None, wait: bool = True,
+        self,
+        dest: Any,
+        source: Any,
+        op: Op = "sum",
+        *,
+        symmetric: bool = False,
+        stream: Any = None,
+        wait: bool = True,
     ) -> Request | None:
         """Combines block i of the members' sources in the dest of member i."""
         return self._reduce("reduce_scatter", dest, source, op, symmetric, form_of(stream, wait))
 
     def broadcast(
-        self, data: Any, root: int, *,
-        symmetric: bool = False, stream: Any = None, wait: bool = True,
+        self,
+        data: Any,
+        root: int,
+        *,
+        symmetric: bool = False,
+        stream: Any = None,
+        wait: bool = True,
     ) -> Request | None:
         """Copies the root's array to the others'."""
         return self._move("broadcast", data, data, root, symmetric, form_of(stream, wait))
 
     def allgather(
-        self, dest: Any, source: Any, *,
-        symmetric: bool = False, stream: Any = None, wait: bool = True,
+        self,
+        dest: Any,
+        source: Any,
+        *,
+        symmetric: bool = False,
+        stream: Any = None,
+        wait: bool = True,
     ) -> Request | None:
         """Joins the members' sources in every dest."""
         return self._move("fcollect", dest, source, None, symmetric, form_of(stream, wait))
 
     def alltoall(
-        self, dest: Any, source: Any, *,
-        symmetric: bool = False, stream: Any = None, wait: bool = True,
+        self,
+        dest: Any,
+        source: Any,
+        *,
+        symmetric: bool = False,
+        stream: Any = None,
+        wait: bool = True,
     ) -> Request | None:
         """Sends block i of source to member i."""
         return self._move("alltoall", dest, source, None, symmetric, form_of(stream, wait))
 
     def scatter(
-        self, dest: Any, source: Any, root: int, *,
-        symmetric: bool = False, stream: Any = None, wait: bool = True,
+        self,
+        dest: Any,
+        source: Any,
+        root: int,
+        *,
+        symmetric: bool = False,
+        stream: Any = None,
+        wait: bool = True,
     ) -> Request | None:
         """Sends block i of the root's source to member i. The others' source may be None."""
         return self._move("scatter", dest, source, root, symmetric, form_of(stream, wait))
 
     def gather(
-        self, dest: Any, source: Any, root: int, *,
-        symmetric: bool = False, stream: Any = None, wait: bool = True,
+        self,
+        dest: Any,
+        source: Any,
+        root: int,
+        *,
+        symmetric: bool = False,
+        stream: Any = None,
+        wait: bool = True,
     ) -> Request | None:
         """Joins the members' sources in the root's dest. The others' dest may be None."""
         return self._move("gather", dest, source, root, symmetric, form_of(stream, wait))
 
     def _counts(self, given: Any, data: _core.Buffer) -> _core.Buffer:
-        counts = _core.borrow(array.array("q", given) if isinstance(given, list | tuple) else given, False)
+        counts = _core.borrow(
+            array.array("q", given) if isinstance(given, list | tuple) else given, False
+        )
         if counts.nbytes != 8 * self.n_pes or type_of(counts).name not in ("int64", "uint64"):
             raise ValueError(f"the counts must be {self.n_pes} integers of 64 bits")
         if counts.is_on_host:
@@ -188,8 +229,14 @@ class Team:
         return counts
 
     def alltoallv(
-        self, dest: Any, dest_counts: Any, source: Any, source_counts: Any, *,
-        stream: Any = None, wait: bool = True,
+        self,
+        dest: Any,
+        dest_counts: Any,
+        source: Any,
+        source_counts: Any,
+        *,
+        stream: Any = None,
+        wait: bool = True,
     ) -> Request | None:
         """Sends source_counts[i] elements to member i, and receives dest_counts[i] from it. The
         blocks follow each other. On a stream the counts are arrays that the GPU reads."""
@@ -197,8 +244,12 @@ class Team:
         require_same_type(to, of)
         received, sent = self._counts(dest_counts, to), self._counts(source_counts, of)
         handle = _core.alltoallv(
-            self._handle, (to.address, received.address, 0), (of.address, sent.address, 0),
-            to.bits // 8, form_of(stream, wait), 0,
+            self._handle,
+            (to.address, received.address, 0),
+            (of.address, sent.address, 0),
+            to.bits // 8,
+            form_of(stream, wait),
+            0,
         )
         return _request(handle, to, of, received, sent)
 
@@ -218,10 +269,13 @@ def n_pes() -> int:
 
 
 def exchange(
-    sends: Sequence[tuple[Any, int]], receives: Sequence[tuple[Any, int]], *,
-    stream: Any = None, wait: bool = True,
+    sends: Sequence[tuple[Any, int]],
+    receives: Sequence[tuple[Any, int]],
+    *,
+    stream: Any = None,
+    wait: bool = True,
 ) -> Request | None:
-    """Sends and receives pairs of an array and a PE, all at once, so that none waits for another."""
+    """Sends and receives pairs of an array and a PE, at once, so none waits for another."""
     sides = [
         [(_core.borrow(data, writes), pe) for data, pe in side]
         for side, writes in ((sends, False), (receives, True))

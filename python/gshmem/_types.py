@@ -36,7 +36,9 @@ BY_NAME = {each.name: each for each in TYPES}
 _BY_DLPACK = {(each.code, each.bits): each for each in TYPES}
 _BUILTINS: dict[object, str] = {int: "int64", float: "float64", complex: "complex128"}
 
-OPS = dict(zip(["and", "or", "xor", "max", "min", "sum", "prod", "avg"], range(101, 109), strict=True))
+OPS = dict(
+    zip(["and", "or", "xor", "max", "min", "sum", "prod", "avg"], range(101, 109), strict=True)
+)
 
 
 def type_named(dtype: object) -> Type:

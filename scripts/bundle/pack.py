@@ -5,6 +5,7 @@ FOLDER/jobs.*     CTest's tests labelled gpu, example or bench, as calls of run'
 FOLDER/source     the files of the checkout that those name, at their usual places
 FOLDER/build      likewise for the build
 FOLDER/include    gshmem's headers, for the node's compiler
+FOLDER/python     the Python package, whose extension the node's compiler builds for its Python
 FOLDER/runtime    the library, the launcher, PMIx, UCX, cudart and what they link
 """
 
@@ -82,7 +83,7 @@ def job_from(test: dict[str, Any]) -> Job | None:
     labels = set(properties.get("LABELS", []))
     if (
         not labels & LABELS
-        or labels & {"simulator", "cluster", "mpi"}
+        or labels & {"simulator", "cluster", "mpi", "python"}
         or properties.get("DISABLED")
         or BENCHMARKS.fullmatch(test["name"])
     ):
@@ -199,9 +200,21 @@ class Bundle:
             "examples/ring_gpu.cu",
             "scripts/bundle/targets.py",
             "scripts/bundle/with_nvcc.sh",
+            "scripts/bundle/with_torch",
         ):
             for file in SOURCE.glob(pattern):
                 self.carry(file)
+
+    def carry_python(self, build: Path) -> None:
+        found = re.search(r"^nanobind_DIR:\w+=(.*)$", (build / "CMakeCache.txt").read_text(), re.M)
+        if not found:
+            return
+        without_caches = shutil.ignore_patterns("__pycache__")
+        shutil.copytree(SOURCE / "python", self.folder / "python", ignore=without_caches)
+        for part in ("include", "src", "ext"):
+            shutil.copytree(Path(found[1]).parent / part, self.folder / "python/nanobind" / part)
+        for file in ("tests/python/test_torch.py", "bench/torch_backends.py"):
+            self.carry(SOURCE / file)
 
     def carry_launcher(self, oshrun: Path) -> None:
         info = output_of(oshrun.with_name("ompi_info"), "--path", "all", "--parsable")
@@ -254,6 +267,7 @@ def main() -> None:
     bundle.write_jobs("jobs.several_pes", "job", [job for job in jobs if job.has_launcher])
     bundle.carry_product(build)
     bundle.carry_sources(build)
+    bundle.carry_python(build)
     bundle.carry_launcher(oshrun)
     bundle.carry_ip()
     bundle.describe(build)

@@ -38,7 +38,8 @@ void gsh_error_report(int status, const char *call, const char *format, ...) GSH
 _Noreturn void gsh_error_give_up(int status, const char *call, const char *format, ...)
     GSH_PRINTF(3);
 /* The same for a mistake, found before the call has done anything. */
-#define gsh_error_refuse(...) (gsh_error_report(GSHMEM_ERR_INVALID, __VA_ARGS__), gsh_error_reject())
+#define gsh_error_refuse(...)                                                                      \
+    (gsh_error_report(GSHMEM_ERR_INVALID, __VA_ARGS__), gsh_error_reject())
 
 /* Ends the job for an error that has been printed. */
 _Noreturn void gsh_error_end_job(void);

@@ -66,16 +66,16 @@ void gsh_narrow_bfloat16(void *out, const void *in, size_t count)
         ((short_bits *)out)[i] = (uint16_t)GSHMEMI_ROUND_TO_BFLOAT16(((const float_bits *)in)[i]);
 }
 
-#define DEFINE_FP8(name, format) \
-    void gsh_widen_##name(void *out, const void *in, size_t count) \
-    { \
-        for (size_t i = 0; i < count; i++) \
-            ((float_bits *)out)[i] = gsh_fp8_widen(format, ((const uint8_t *)in)[i]); \
-    } \
-    void gsh_narrow_##name(void *out, const void *in, size_t count) \
-    { \
-        for (size_t i = 0; i < count; i++) \
-            ((uint8_t *)out)[i] = gsh_fp8_narrow(format, ((const float_bits *)in)[i]); \
+#define DEFINE_FP8(name, format)                                                                   \
+    void gsh_widen_##name(void *out, const void *in, size_t count)                                 \
+    {                                                                                              \
+        for (size_t i = 0; i < count; i++)                                                         \
+            ((float_bits *)out)[i] = gsh_fp8_widen(format, ((const uint8_t *)in)[i]);              \
+    }                                                                                              \
+    void gsh_narrow_##name(void *out, const void *in, size_t count)                                \
+    {                                                                                              \
+        for (size_t i = 0; i < count; i++)                                                         \
+            ((uint8_t *)out)[i] = gsh_fp8_narrow(format, ((const float_bits *)in)[i]);             \
     }
 DEFINE_FP8(e4m3, GSH_FP8_E4M3)
 DEFINE_FP8(e5m2, GSH_FP8_E5M2)

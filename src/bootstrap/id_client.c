@@ -259,7 +259,8 @@ static int read_welcome(const char *call, struct received received, int rank, in
     return status;
 }
 
-const struct gsh_bootstrap_method gsh_id_method = {&job, fence, lookup, abort_job, leave, report_failure};
+const struct gsh_bootstrap_method gsh_id_method = {&job,      fence, lookup,
+                                                   abort_job, leave, report_failure};
 
 int gsh_id_client_join(const char *call, const gshmem_unique_id_t *bytes, int rank, int size)
 {

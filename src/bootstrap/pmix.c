@@ -260,7 +260,8 @@ static void abort_job(int status)
 
 const struct gsh_bootstrap_method *gsh_pmix_open(const char *call)
 {
-    static const struct gsh_bootstrap_method pmix = {&job, fence, lookup, abort_job, disconnect, NULL};
+    static const struct gsh_bootstrap_method pmix = {&job,      fence,      lookup,
+                                                     abort_job, disconnect, NULL};
     /* A forked child has no part in its parent's connection, and cannot make another. */
     if (job.n_pes == 0 && gsh_launcher_use_pmix(call))
         read_job(call);

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <time.h>
 
-#include "base/error.h"
+#include "base/guard.h"
 #include "base/thread.h"
 #include "base/wait.h"
 
@@ -49,7 +49,8 @@ void gsh_semaphore_wait(sem_t *semaphore, bool progress, void (*report)(const ch
     while (progress && sem_trywait(semaphore) != 0)
         if (gsh_wait_pause(&wait))
             report(call);
-    for (int turn = 0; !progress && !gsh_semaphore_await_in_job(semaphore, gsh_wait_timeout()); turn++)
+    for (int turn = 0; !progress && !gsh_semaphore_await_in_job(semaphore, gsh_wait_timeout());
+         turn++)
         if (turn == 0)
             report(call);
 }
@@ -142,11 +143,13 @@ void gsh_watchdog_start(struct gsh_watch *watch, const char *call, const char *w
 void gsh_watchdog_stop(struct gsh_watch *watch)
 {
     gsh_lock(&lock);
-    gsh_error_check_job(watch->call);
+    if (gsh_failure)
+        watches = NULL;
     struct gsh_watch **link = &watches;
-    while (*link != watch)
+    while (*link && *link != watch)
         link = &(*link)->next;
-    *link = watch->next;
+    if (*link)
+        *link = watch->next;
     gsh_unlock(&lock);
 }
 

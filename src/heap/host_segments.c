@@ -34,8 +34,8 @@ static struct gsh_node_sizes offer_sizes(const struct gsh_job *job)
 {
     size_t heap_bytes = gsh_round_up(gsh_memory_total() / (size_t)job->local_count, GSH_GIB);
     size_t control_bytes = LARGEST_CONTROL;
-    /* A program that sets the size wants little reserved. It keeps room for the pipes, the stages and 400
-     * teams, whose workspaces are five times as large in a job of several nodes. */
+    /* A program that sets the size wants little reserved. It keeps room for the pipes, the stages
+     * and 400 teams, whose workspaces are five times as large in a job of several nodes. */
     if (gsh_settings.symmetric_size < heap_bytes) {
         heap_bytes = gsh_round_up(gsh_settings.symmetric_size, STEP);
         bool one_node = gsh_settings.p2p && job->local_count == job->n_pes;

@@ -10,8 +10,11 @@ struct gsh_symmetric gsh_symmetric;
 void gsh_segments_open(int me, int n_pes)
 {
     unsigned fast_pes = gsh_settings.check || gsh_settings.stats ? 0 : (unsigned)n_pes;
-    gsh_symmetric = (struct gsh_symmetric){
-        .me = me, .n_pes = n_pes, .fast_pes = fast_pes, .untraced_pes = gsh_tracing || gsh_errors_return ? 0 : fast_pes};
+    gsh_symmetric =
+        (struct gsh_symmetric){.me = me,
+                               .n_pes = n_pes,
+                               .fast_pes = fast_pes,
+                               .untraced_pes = gsh_tracing || gsh_errors_return ? 0 : fast_pes};
     gsh_thread_stack_holds(NULL); /* so that this thread's first call is fast too */
     for (int id = 0; id < GSH_SEGMENT_COUNT; id++)
         gsh_symmetric.segments[id].views = gsh_xcalloc((size_t)n_pes, sizeof(char *));

@@ -38,7 +38,7 @@ extern GSH_HIDDEN struct gsh_symmetric {
     struct gsh_segment segments[GSH_SEGMENT_COUNT];
     bool executables_differ; /* between the PEs, so that constants may too */
     bool globals_differ;     /* in their layout as well */
-    bool outlives_job; /* the heaps stay mapped after finalize */
+    bool outlives_job;       /* the heaps stay mapped after finalize */
     bool finalized;
 } gsh_symmetric;
 

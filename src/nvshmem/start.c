@@ -111,7 +111,9 @@ int gshmemi_nv_make_id(const char *call, nvshmemx_uniqueid_t *id)
 {
     gshmem_unique_id_t made; /* its last bytes are unused, and zero */
     gsh_nvshmem_use_settings();
-    gsh_error_require(gsh_runtime_make_id(call, id ? &made : NULL));
+    if (!id)
+        gsh_error_refuse(call, "id is NULL");
+    gsh_error_require(gsh_runtime_make_id(call, &made));
     *id = (nvshmemx_uniqueid_t)NVSHMEMX_UNIQUEID_INITIALIZER;
     memcpy(id->internal, &made, sizeof id->internal);
     return NVSHMEMX_SUCCESS;

@@ -85,7 +85,8 @@ static bool find_unfinished(gshmem_req_t request, struct gsh_passage *found)
     for (const struct exchange *exchange = oldest; exchange && !exists; exchange = exchange->next) {
         for (size_t i = 0; i < exchange->count && !exists; i++) {
             *found = exchange->passages[i];
-            exists = !found->is_finished && (request ? request == &exchange->request : found->sends);
+            exists =
+                !found->is_finished && (request ? request == &exchange->request : found->sends);
         }
     }
     gsh_unlock(&lock);
@@ -106,7 +107,8 @@ static int conclude(gshmem_req_t request)
     for (size_t i = 0; i < exchange->count; i++) {
         const struct gsh_passage *passage = &exchange->passages[i];
         if (passage->is_refused)
-            return gsh_pipe_refuse_length(request->call, passage->bytes, passage->done, passage->pe);
+            return gsh_pipe_refuse_length(request->call, passage->bytes, passage->done,
+                                          passage->pe);
     }
     return 0;
 }

@@ -17,7 +17,8 @@ int gsh_pipe_receive(const char *call, void *buffer, size_t bytes, int pe);
 /* Checks the arguments of a send or a receive, on the host or on a stream. */
 int gsh_pipe_check(const char *call, const void *buffer, size_t bytes, int pe);
 
-/* A message that moves in steps. It starts as zeros but for its buffer, length, PE and direction. */
+/* A message that moves in steps. It starts as zeros but for its buffer, length, PE and direction.
+ */
 struct gsh_passage {
     char *buffer;
     size_t bytes, done;

@@ -9,7 +9,8 @@
 #include "base/compiler.h"
 
 struct gsh_request_kind {
-    /* Lets the caller do some of the work, if it `may_block` even all. Returns whether it did any. */
+    /* Lets the caller do some of the work, if it `may_block` even all. Returns whether it did any.
+     */
     bool (*advance)(gshmem_req_t request, bool may_block);
     /* Says what a wait that has timed out is for. NULL where the call does so itself. */
     void (*report)(gshmem_req_t request, const char *call);

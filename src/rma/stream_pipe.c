@@ -107,8 +107,9 @@ int gsh_stream_exchange(struct gsh_stream_call call, GSH_EXCHANGE_PARAMETERS)
         bool is_send = i < send_count;
         gshmem_message_t given = is_send ? sends[i] : receives[i - send_count];
         struct gsh_gpu_message *message = &command.messages[i];
-        *message = (struct gsh_gpu_message){given.buffer, given.bytes, given.pe, -1, (char)is_send,
-                                            (char)is_pageable(given.buffer, given.bytes)};
+        *message = (struct gsh_gpu_message){
+            given.buffer, given.bytes,   given.pe,
+            -1,           (char)is_send, (char)is_pageable(given.buffer, given.bytes)};
         for (size_t earlier = is_send ? 0 : send_count; earlier < i; earlier++)
             if (command.messages[earlier].pe == given.pe)
                 message->after = (short)earlier;

@@ -4,8 +4,8 @@
 #ifndef GSH_RMA_STREAM_PIPE_H
 #define GSH_RMA_STREAM_PIPE_H
 
-#include "rma/stream.h"
 #include "rma/exchange.h"
+#include "rma/stream.h"
 
 size_t gsh_stream_pipes_bytes(void);
 

@@ -59,9 +59,9 @@ void *gsh_adopted_add(const char *call, void *buffer, size_t bytes, const void *
 {
     gsh_memory_enter(call);
     if (!gsh_attach(call)) {
-gsh_error_report(GSHMEM_ERR_GPU, call, "this job has no GPU");
-return gsh_memory_leave(NULL);
-}
+        gsh_error_report(GSHMEM_ERR_GPU, call, "this job has no GPU");
+        return gsh_memory_leave(NULL);
+    }
     struct gsh_place place = {GSH_SEGMENT_GPU, find_hole(bytes, preferred)};
     gsh_agree_on_request(call,
                          (struct gsh_request){GSH_REQUEST_ALLOCATE, place, bytes, heap->step});

@@ -157,7 +157,7 @@ void *gsh_memory_align(const char *call, bool on_gpu, size_t alignment, size_t b
 {
     if (bytes > 0 && (alignment == 0 || (alignment & (alignment - 1)) != 0))
         gsh_error_refuse(call, "the alignment %zu is not a power of two; it comes before the size",
-                        alignment);
+                         alignment);
     return allocate(call, on_gpu, bytes, alignment, false);
 }
 
@@ -168,25 +168,25 @@ static struct gsh_place find_block(const char *call, const char *block)
     struct gsh_place place;
     if (!gsh_segments_find(block, 1, &place))
         refuse_block(call, "%p is not from a symmetric heap; %s", (const void *)block,
-                        gsh_thread_stack_holds(block)
-                            ? "it is on the stack"
-                            : "memory from malloc goes to free, and each PE gives its own pointer");
+                     gsh_thread_stack_holds(block)
+                         ? "it is on the stack"
+                         : "memory from malloc goes to free, and each PE gives its own pointer");
     if (place.segment != GSH_SEGMENT_HOST && place.segment != GSH_SEGMENT_GPU)
         refuse_block(call, "%p is a global variable; only allocated blocks can be freed",
-                        (const void *)block);
+                     (const void *)block);
     if (place.segment == GSH_SEGMENT_GPU && gsh_gpu_segment_is_adopted(place.offset))
         refuse_block(call, "%p is a buffer that the program has registered; unregister it",
-                        (const void *)block);
+                     (const void *)block);
     const struct gsh_allocator *allocator = &gsh_heaps[place.segment].allocator;
     if (gsh_allocator_size(allocator, place.offset) > 0)
         return place;
     size_t start = gsh_allocator_holder(allocator, place.offset);
     if (start == GSH_NO_OFFSET)
         refuse_block(call, "%p has been freed already, or was never allocated",
-                        (const void *)block);
+                     (const void *)block);
     refuse_block(call, "%p is %zu bytes into the block at %p; give the block's start",
-                    (const void *)block, place.offset - start,
-                    (const void *)(block - (place.offset - start)));
+                 (const void *)block, place.offset - start,
+                 (const void *)(block - (place.offset - start)));
 }
 
 void gsh_memory_free(const char *call, void *block)

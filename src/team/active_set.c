@@ -37,12 +37,12 @@ struct gsh_group *gsh_active_set_new(const char *call, int start, int log_stride
         return &gsh_no_group;
     if (start < 0 || size < 1 || log_stride < 0 || log_stride > 30 ||
         start + (((int64_t)size - 1) << log_stride) >= gsh_symmetric.n_pes) {
-gsh_error_report(GSHMEM_ERR_INVALID, call,
+        gsh_error_report(GSHMEM_ERR_INVALID, call,
                          "the active set (PE_start %d, logPE_stride %d, PE_size %d) does not lie "
                          "within PEs 0 to %d",
                          start, log_stride, size, gsh_symmetric.n_pes - 1);
-return &gsh_no_group;
-}
+        return &gsh_no_group;
+    }
     struct gsh_group *group = gsh_group_new(start, 1 << log_stride, size);
     group->psync = place;
     if (group->me >= 0)
@@ -52,7 +52,7 @@ return &gsh_no_group;
                      "this PE is not in the active set (PE_start %d, logPE_stride %d, PE_size %d); "
                      "only members may call",
                      start, log_stride, size);
-return &gsh_no_group;
+    return &gsh_no_group;
 }
 
 static int log_stride_of(const struct gsh_group *group)

@@ -64,8 +64,8 @@ static void describe_reduction(struct text *text, const struct gsh_signature *ca
                                         [GSH_longdouble] = "long double",
                                         [GSH_complexf] = "float complex",
                                         [GSH_complexd] = "double complex",
- [GSH_e4m3] = "FP8 E4M3",
- [GSH_e5m2] = "FP8 E5M2"};
+                                        [GSH_e4m3] = "FP8 E4M3",
+                                        [GSH_e5m2] = "FP8 E5M2"};
     const char *type = NAME_IN(types, call->representation);
     /* These operations share the code of signed and unsigned integers. */
     bool signless = call->op != GSH_max && call->op != GSH_min && call->op != GSH_avg;

@@ -34,7 +34,7 @@ static size_t offset_of_letters(int pe)
 
 static struct letters *letters_from(int pe)
 {
-    return gsh_control_of(gsh_symmetric.me, offset_of_letters(pe));
+    return (void *)(gsh_symmetric.segments[GSH_SEGMENT_CONTROL].base + offset_of_letters(pe));
 }
 
 static void send(int pe, size_t which, const struct letter *letter)

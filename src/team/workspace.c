@@ -30,7 +30,8 @@ size_t gsh_workspaces_open(void)
         gsh_error_fatal(NULL, "a job of %d PEs needs a larger SHMEM_SYMMETRIC_SIZE or ulimit -v",
                         gsh_symmetric.n_pes);
     gsh_host_segments_use_control(0, GSH_CONTROL_TEAMS);
-    size_t bytes = control - GSH_CONTROL_TEAMS - gsh_pipes_bytes(control) - gsh_stages_bytes(control) - GSH_KIB;
+    size_t bytes = control - GSH_CONTROL_TEAMS - gsh_pipes_bytes(control) -
+                   gsh_stages_bytes(control) - GSH_KIB;
     size_t room = gsh_min(bytes / stride, MOST_WORKSPACES);
     claims = gsh_xcalloc(room, sizeof *claims);
     return room;

@@ -84,8 +84,9 @@ TEST(sums_work_in_place_on_streams_and_from_the_host)
         float *parts = arena.copy_of(terms_of(me, 0, count * n_pes + 1), kind_for(1));
         float *by_host = arena.copy_of(terms_of(me, 0, count + 1), kind_for(2));
         CHECK_EQ(gshmem_any_reduce(WORLD, by_host, by_host, count, GSHMEM_FLOAT, GSHMEM_SUM), 0);
-        CHECK_EQ(gshmem_any_reduce_on_stream(WORLD, whole, whole, count, GSHMEM_FLOAT, GSHMEM_SUM, 0),
-                 0);
+        CHECK_EQ(
+            gshmem_any_reduce_on_stream(WORLD, whole, whole, count, GSHMEM_FLOAT, GSHMEM_SUM, 0),
+            0);
         CHECK_EQ(gshmem_any_reduce_scatter_on_stream(WORLD, parts + me * count, parts, count,
                                                      GSHMEM_FLOAT, GSHMEM_SUM, 0),
                  0);
@@ -100,7 +101,9 @@ TEST(fp8_sums_are_those_of_cudas_conversions)
 {
     for (__nv_fp8_interpretation_t format : {__NV_E4M3, __NV_E5M2}) {
         enum { COUNT = 17000 };
-        auto term = [](int pe, size_t i) { return byte(pattern(pe, i) % 0x7c | (i + pe) % 3 / 2 << 7); };
+        auto term = [](int pe, size_t i) {
+            return byte(pattern(pe, i) % 0x7c | (i + pe) % 3 / 2 << 7);
+        };
         vector<byte> terms(COUNT), expected(COUNT);
         for (size_t i = 0; i < COUNT; i++) {
             float sum = -0.0F;
@@ -170,17 +173,21 @@ TEST(long_calls_replay_from_a_graph)
     cudaGraphExec_t replay;
     CUDA(cudaStreamCreate(&stream));
     CUDA(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
-    launch(1, 1, [=] __device__ {
-        for (int pe = 0; pe < gshmem_n_pes(); pe++)
-            counts[pe] = count_between(gshmem_my_pe(), pe, *round);
-        ++*round;
-    }, stream);
+    launch(
+        1, 1,
+        [=] __device__ {
+            for (int pe = 0; pe < gshmem_n_pes(); pe++)
+                counts[pe] = count_between(gshmem_my_pe(), pe, *round);
+            ++*round;
+        },
+        stream);
     CHECK_EQ(gshmem_any_alltoall_on_stream(WORLD, received, counts, sizeof *counts, stream), 0);
     CHECK_EQ(gshmem_any_alltoallv_on_stream(WORLD, dest, received, nullptr, source, counts, offsets,
                                             1, stream),
              0);
-    CHECK_EQ(gshmem_any_reduce_on_stream(WORLD, sums, terms, COUNT, GSHMEM_FLOAT, GSHMEM_SUM, stream),
-             0);
+    CHECK_EQ(
+        gshmem_any_reduce_on_stream(WORLD, sums, terms, COUNT, GSHMEM_FLOAT, GSHMEM_SUM, stream),
+        0);
     CUDA(cudaStreamEndCapture(stream, &graph));
     CUDA(cudaGraphInstantiate(&replay, graph, 0));
     for (int turn = 0; turn < 2; turn++) {
@@ -204,7 +211,8 @@ TEST(an_exchange_swaps_more_than_the_pipes_hold_on_one_stream)
     Arena arena;
     byte *out = arena.copy_of(pattern_of(me, LONG), DEVICE);
     byte *in = arena.filled(LONG, untouched, DEVICE);
-    byte *small[] = {arena.filled(SHORT, untouched, PAGEABLE), arena.filled(SHORT, untouched, PINNED)};
+    byte *small[] = {arena.filled(SHORT, untouched, PAGEABLE),
+                     arena.filled(SHORT, untouched, PINNED)};
     gshmem_message_t sends[] = {
         {out, SHORT, next}, {out, LONG, next}, {nullptr, 0, next}, {out, SHORT, next}};
     gshmem_message_t receives[] = {
@@ -222,8 +230,10 @@ TEST(mistakes_enqueue_nothing)
     Arena arena;
     float pageable = 0, *dest = arena.filled(n_pes, 0.0F, DEVICE);
     CHECK_EQ(gshmem_any_fcollect_on_stream(WORLD, dest, &pageable, 4, 0), GSHMEM_ERR_INVALID);
-    CHECK_EQ(gshmem_any_fcollect_on_stream(GSHMEM_TEAM_INVALID, dest, dest, 4, 0), GSHMEM_ERR_INVALID);
+    CHECK_EQ(gshmem_any_fcollect_on_stream(GSHMEM_TEAM_INVALID, dest, dest, 4, 0),
+             GSHMEM_ERR_INVALID);
     vector<gshmem_message_t> many(129, {dest, 4, me});
-    CHECK_EQ(gshmem_exchange_on_stream(many.data(), many.size(), nullptr, 0, 0), GSHMEM_ERR_INVALID);
+    CHECK_EQ(gshmem_exchange_on_stream(many.data(), many.size(), nullptr, 0, 0),
+             GSHMEM_ERR_INVALID);
     finish();
 }

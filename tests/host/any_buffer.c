@@ -84,9 +84,8 @@ TEST(sums_are_right_apart_and_in_place)
             for (size_t at = 0; at < (scatters ? all : count); at++)
                 memcpy(source + 4 * at, &(uint32_t){term(me, at)}, 4);
             char *dest = !in_place ? apart : scatters ? source + 4 * own : source;
-            CHECK_EQ((scatters ? gshmem_any_reduce_scatter
-                               : gshmem_any_reduce)(WORLD, dest, source, count, GSHMEM_UINT32,
-                                                    GSHMEM_SUM),
+            CHECK_EQ((scatters ? gshmem_any_reduce_scatter : gshmem_any_reduce)(
+                         WORLD, dest, source, count, GSHMEM_UINT32, GSHMEM_SUM),
                      0);
             check_sums(dest, scatters ? own : 0, count);
         }
@@ -143,7 +142,8 @@ TEST(reduces_floats_as_the_typed_routines_do)
     CHECK_EQ(gshmem_any_reduce(WORLD, halves[1], halves[1], 9001, GSHMEM_HALF, GSHMEM_AVG), 0);
     CHECK_BYTES(halves[1], halves[0], sizeof halves[0]);
     CHECK_EQ(gshmem_bfloat16_sum_reduce(WORLD, bfloats[0], bfloats[0], 9001), 0);
-    CHECK_EQ(gshmem_any_reduce(WORLD, bfloats[1], bfloats[1], 9001, GSHMEM_BFLOAT16, GSHMEM_SUM), 0);
+    CHECK_EQ(gshmem_any_reduce(WORLD, bfloats[1], bfloats[1], 9001, GSHMEM_BFLOAT16, GSHMEM_SUM),
+             0);
     CHECK_BYTES(bfloats[1], bfloats[0], sizeof bfloats[0]);
 }
 
@@ -222,23 +222,27 @@ TEST(alltoallv_takes_uneven_blocks_packed_or_placed)
 
 TEST(teams_beyond_the_first_have_smaller_stages)
 {
-    gshmem_team_t teams[70];
-    for (size_t i = 0; i < COUNT(teams); i++)
+    enum { TEAMS = 70 };
+    gshmem_team_t teams[TEAMS];
+    for (size_t i = 0; i < TEAMS; i++)
         teams[i] = split(WORLD, 0, 1, n_pes);
     uint32_t sums[9000];
     for (size_t i = 0; i < COUNT(sums); i++)
         sums[i] = term(me, i);
-    CHECK_EQ(gshmem_any_reduce(teams[69], sums, sums, COUNT(sums), GSHMEM_UINT32, GSHMEM_SUM), 0);
+    CHECK_EQ(
+        gshmem_any_reduce(teams[TEAMS - 1], sums, sums, COUNT(sums), GSHMEM_UINT32, GSHMEM_SUM), 0);
     check_sums((char *)sums, 0, COUNT(sums));
-    for (size_t i = 0; i < COUNT(teams); i++)
+    for (size_t i = 0; i < TEAMS; i++)
         gshmem_team_destroy(teams[i]);
 }
 
 TEST(mistakes_give_a_status_and_change_nothing)
 {
     long words[64] = {7};
-    CHECK_EQ(gshmem_any_reduce(WORLD, words, words, 1, GSHMEM_SUM, GSHMEM_INT64), GSHMEM_ERR_INVALID);
-    CHECK_EQ(gshmem_any_reduce(WORLD, words, words, 1, GSHMEM_FLOAT, GSHMEM_XOR), GSHMEM_ERR_INVALID);
+    CHECK_EQ(gshmem_any_reduce(WORLD, words, words, 1, GSHMEM_SUM, GSHMEM_INT64),
+             GSHMEM_ERR_INVALID);
+    CHECK_EQ(gshmem_any_reduce(WORLD, words, words, 1, GSHMEM_FLOAT, GSHMEM_XOR),
+             GSHMEM_ERR_INVALID);
     CHECK_EQ(gshmem_any_reduce(WORLD, words, words + 1, 2, GSHMEM_INT64, GSHMEM_SUM),
              GSHMEM_ERR_INVALID);
     CHECK_EQ(gshmem_any_fcollect(WORLD, NULL, words, 8), GSHMEM_ERR_INVALID);

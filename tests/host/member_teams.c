@@ -8,6 +8,7 @@ static void check_team(gshmem_team_t team, const int *pes, int size)
 {
     static int mine, members[64], sum, box;
     int rank = gshmem_team_my_pe(team), total = 0;
+    CHECK(size > 0);
     CHECK_EQ(gshmem_team_n_pes(team), size);
     CHECK_EQ(pes[rank], me);
     mine = me;

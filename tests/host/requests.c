@@ -10,7 +10,8 @@ enum { LONG_MESSAGE = 2 * MIB + 5 };
 static gshmem_req_t start_sum(gshmem_team_t team, long *words, size_t count)
 {
     gshmem_req_t request;
-    CHECK_EQ(gshmem_any_reduce_nb(team, words, words, count, GSHMEM_INT64, GSHMEM_SUM, &request), 0);
+    CHECK_EQ(gshmem_any_reduce_nb(team, words, words, count, GSHMEM_INT64, GSHMEM_SUM, &request),
+             0);
     CHECK(request != GSHMEM_REQ_INVALID);
     return request;
 }
@@ -151,7 +152,8 @@ TEST(a_receive_of_the_wrong_length_keeps_the_message)
 {
     int word = me + 1, got = 0;
     long wrong = 0;
-    gshmem_message_t send = {&word, 4, next}, receives[] = {{&wrong, 8, previous}, {&got, 4, previous}};
+    gshmem_message_t send = {&word, 4, next},
+                     receives[] = {{&wrong, 8, previous}, {&got, 4, previous}};
     CHECK_EQ(gshmem_exchange(&send, 1, receives, 2), GSHMEM_ERR_INVALID);
     CHECK_EQ(got + wrong, 0);
     CHECK_EQ(gshmem_recv(&got, 4, previous), 0);

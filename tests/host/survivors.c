@@ -1,5 +1,6 @@
 /* Errors that return. Each scenario forks three PEs, which meet by id. Something then goes wrong,
- * and those that are left start a second job. With the argument "gpu", they have kernels waiting. */
+ * and those that are left start a second job. With the argument "gpu", they have kernels waiting.
+ */
 #include <gshmem.h>
 #include <shmem.h>
 #include <signal.h>
@@ -196,7 +197,10 @@ static const struct scenario {
     int maker;
     bool has_victim;
 } scenarios[] = {
-#define SCENARIO(name, maker, has_victim) {#name, name, maker, has_victim}
+#define SCENARIO(name, maker, has_victim)                                                          \
+    {                                                                                              \
+#name, name, maker, has_victim                                                             \
+    }
     SCENARIO(a_peer_dies, 0, true),
     SCENARIO(a_peer_dies, VICTIM, true),
     SCENARIO(a_peer_dies_under_requests_and_puts, 0, true),

@@ -1,110 +1,25 @@
-"""A process group on a team. The library sees contiguous tensors only, so others pass through
-copies, and lists of tensors through one flat tensor."""
+"""A process group on a team."""
 
 from __future__ import annotations
 
 import array
 import atexit
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from datetime import timedelta
 from typing import Any
 
 import torch
 import torch.distributed as dist
+from torch import Tensor
 
 from .. import _core, _job
 from .._requests import Request
-from .._types import BLOCKING, OPS, REQUEST, TYPES
-from ._work import Finished, OnStream, Started, Tensors, Waiter
-
-Tensor = torch.Tensor
-_Kind = dist.ReduceOp.RedOpType
-_OPS = {
-    int(getattr(_Kind, theirs)): OPS[ours]
-    for theirs, ours in [
-        ("SUM", "sum"), ("PREMUL_SUM", "sum"), ("AVG", "avg"), ("PRODUCT", "prod"), ("MIN", "min"),
-        ("MAX", "max"), ("BAND", "and"), ("BOR", "or"), ("BXOR", "xor"),
-    ]
-}  # fmt: skip
-_BOOLEAN_OPS = {OPS["sum"]: OPS["max"], OPS["prod"]: OPS["min"]}
-_TYPES = {getattr(torch, each.name): each.constant for each in TYPES if each.constant}
+from .._types import BLOCKING, REQUEST
+from ._tensors import Call, Tensors, reduction_of, require_alike, require_blocks, terms_of
+from ._work import Finished, OnStream, Started, Waiter
 
 _groups: list[ProcessGroup] = []
 _owns_job = False
-
-
-class _Call:
-    """One call's tensors, as the library needs them."""
-
-    __slots__ = ("kept", "copies")
-
-    def __init__(self) -> None:
-        self.kept: Tensors = []
-        self.copies: list[tuple[Tensor, Tensor]] = []
-
-    def source(self, tensor: Tensor) -> int:
-        if tensor.layout != torch.strided:
-            raise TypeError("the gshmem backend takes dense tensors only")
-        if not tensor.is_contiguous() or tensor.is_conj() or tensor.is_neg():
-            tensor = tensor.detach().resolve_conj().resolve_neg().contiguous()
-        self.kept.append(tensor)
-        return tensor.data_ptr()
-
-    def dest(self, tensor: Tensor) -> int:
-        address = self.source(tensor)
-        if self.kept[-1] is not tensor:
-            self.copies.append((tensor, self.kept[-1]))
-        return address
-
-    def sources(self, tensors: Sequence[Tensor]) -> int:
-        return self.source(torch.cat([tensor.detach().reshape(-1) for tensor in tensors]))
-
-    def dests(self, tensors: Sequence[Tensor], flat: Tensor | None = None) -> int:
-        sizes = [tensor.numel() for tensor in tensors]
-        flat = tensors[0].new_empty(sum(sizes)) if flat is None else flat
-        self.copies += zip(tensors, flat.split(sizes), strict=True)
-        return self.source(flat)
-
-    def finish(self) -> None:
-        for dest, source in self.copies:
-            dest.detach().copy_(source.view(dest.shape))
-
-
-def _require_blocks(whole: Sequence[Tensor], block: Tensor, count: int) -> None:
-    if len(whole) != 1 and (len(whole) != count or any(t.numel() != block.numel() for t in whole)):
-        raise ValueError(f"expected {count} tensors of {block.numel()} elements each")
-    elements = sum(tensor.numel() for tensor in whole)
-    if elements != count * block.numel():
-        raise ValueError(f"expected {count} times {block.numel()} elements, not {elements}")
-    _require_alike(whole, block)
-
-
-def _require_alike(tensors: Sequence[Tensor], model: Tensor) -> None:
-    for tensor in tensors:
-        if tensor.dtype != model.dtype or tensor.device != model.device:
-            raise TypeError(
-                f"one tensor is {model.dtype} on {model.device}, "
-                f"and another {tensor.dtype} on {tensor.device}"
-            )
-
-
-def _reduction(tensor: Tensor, op: Any) -> tuple[int, int, int]:
-    """The number of elements, the type and the operation."""
-    operation = _OPS[int(op.op)]
-    if (element := _TYPES.get(tensor.dtype)) is not None:
-        return tensor.numel(), element, operation
-    if tensor.dtype == torch.bool and operation != OPS["avg"]:
-        return tensor.numel(), _TYPES[torch.uint8], _BOOLEAN_OPS.get(operation, operation)
-    if tensor.is_complex() and operation in (OPS["sum"], OPS["avg"]):
-        return 2 * tensor.numel(), _TYPES[tensor.real.dtype], operation
-    raise TypeError(f"the gshmem backend has no {op.op} of {tensor.dtype}")
-
-
-def _terms(tensor: Tensor, op: Any) -> Tensor:
-    if int(op.op) != int(_Kind.PREMUL_SUM):
-        return tensor
-    scaled: Tensor = tensor.detach() * op.__getstate__()[1]
-    return scaled
 
 
 class ProcessGroup(dist.ProcessGroup):
@@ -118,7 +33,10 @@ class ProcessGroup(dist.ProcessGroup):
         self._streams: dict[object, torch.cuda.Stream] = {}
         self._name = self._description = ""
         gather = _job.gather_by_store(store, rank, size)
-        pes = [int(pe) for pe in gather(b"%d" % (_core.team_my_pe(1) if _core.is_initialized() else -1))]
+        pes = [
+            int(pe)
+            for pe in gather(b"%d" % (_core.team_my_pe(1) if _core.is_initialized() else -1))
+        ]
         if max(pes) < 0:
             _job.init_by(gather, rank, size)
             _owns_job, pes = True, list(range(size))
@@ -160,11 +78,15 @@ class ProcessGroup(dist.ProcessGroup):
         self.shutdown()
 
     def _run(
-        self, result: Tensors, like: Tensor, opts: Any, start: Callable[[_Call, int], int],
+        self,
+        result: Tensors,
+        like: Tensor,
+        opts: Any,
+        start: Callable[[Call, int], int],
         lane: object = None,
     ) -> dist.Work:
         """`start` makes the library's call in the given form."""
-        call, is_async = _Call(), getattr(opts, "asyncOp", True)
+        call, is_async = Call(), getattr(opts, "asyncOp", True)
         if like.is_cpu and not is_async:
             start(call, BLOCKING)
             call.finish()
@@ -195,8 +117,10 @@ class ProcessGroup(dist.ProcessGroup):
             streams[lane] = torch.cuda.Stream(_core.gpu_ordinal(), priority=-1)
         return streams[lane]
 
-    def _reduce(self, routine: Any, dest: int, source: int, like: Tensor, opts: Any, form: int) -> int:
-        count, element, op = _reduction(like, opts.reduceOp)
+    def _reduce(
+        self, routine: Any, dest: int, source: int, like: Tensor, opts: Any, form: int
+    ) -> int:
+        count, element, op = reduction_of(like, opts.reduceOp)
         return int(routine(self._team, dest, source, count, element, op, form, self._timeout))
 
     def allreduce(self, tensors: Tensors, opts: Any = None) -> dist.Work:
@@ -205,8 +129,8 @@ class ProcessGroup(dist.ProcessGroup):
             return self.allreduce_coalesced(tensors, opts)
         (tensor,) = tensors
 
-        def start(call: _Call, form: int) -> int:
-            dest, terms = call.dest(tensor), _terms(tensor, opts.reduceOp)
+        def start(call: Call, form: int) -> int:
+            dest, terms = call.dest(tensor), terms_of(tensor, opts.reduceOp)
             source = dest if terms is tensor else call.source(terms)
             return self._reduce(_core.reduce, dest, source, tensor, opts, form)
 
@@ -214,10 +138,10 @@ class ProcessGroup(dist.ProcessGroup):
 
     def allreduce_coalesced(self, tensors: Tensors, opts: Any = None) -> dist.Work:
         opts = _options(opts, dist.AllreduceCoalescedOptions)
-        _require_alike(tensors, tensors[0])
+        require_alike(tensors, tensors[0])
 
-        def start(call: _Call, form: int) -> int:
-            flat = _terms(torch.cat([t.detach().reshape(-1) for t in tensors]), opts.reduceOp)
+        def start(call: Call, form: int) -> int:
+            flat = terms_of(torch.cat([t.detach().reshape(-1) for t in tensors]), opts.reduceOp)
             address = call.dests(tensors, flat)
             return self._reduce(_core.reduce, address, address, flat, opts, form)
 
@@ -226,9 +150,11 @@ class ProcessGroup(dist.ProcessGroup):
     def reduce(self, tensors: Tensors, opts: Any) -> dist.Work:
         (tensor,) = tensors
 
-        def start(call: _Call, form: int) -> int:
-            dest = call.dest(tensor if opts.rootRank == self._rank else tensor.new_empty(tensor.shape))
-            source = call.source(_terms(tensor, opts.reduceOp))
+        def start(call: Call, form: int) -> int:
+            dest = call.dest(
+                tensor if opts.rootRank == self._rank else tensor.new_empty(tensor.shape)
+            )
+            source = call.source(terms_of(tensor, opts.reduceOp))
             return self._reduce(_core.reduce, dest, source, tensor, opts, form)
 
         return self._run(tensors, tensor, opts, start)
@@ -236,16 +162,16 @@ class ProcessGroup(dist.ProcessGroup):
     def broadcast(self, tensors: Tensors, opts: Any = None) -> dist.Work:
         (tensor,), root = tensors, getattr(opts, "rootRank", 0)
 
-        def start(call: _Call, form: int) -> int:
+        def start(call: Call, form: int) -> int:
             data = call.dest(tensor)
             return _core.broadcast(self._team, data, data, tensor.nbytes, root, form, self._timeout)
 
         return self._run(tensors, tensor, opts, start)
 
     def all_gather_single(self, dest: Tensor, source: Tensor, opts: Any = None) -> dist.Work:
-        _require_blocks([dest], source, self._size)
+        require_blocks([dest], source, self._size)
 
-        def start(call: _Call, form: int) -> int:
+        def start(call: Call, form: int) -> int:
             to, of = call.dest(dest), call.source(source)
             return _core.fcollect(self._team, to, of, source.nbytes, form, self._timeout)
 
@@ -255,22 +181,28 @@ class ProcessGroup(dist.ProcessGroup):
         (blocks,), (source,) = dests, sources
         if any(block.numel() != blocks[0].numel() for block in blocks):
             return self.alltoall(blocks, [source] * self._size, opts)
-        _require_blocks(blocks, source, self._size)
+        require_blocks(blocks, source, self._size)
 
-        def start(call: _Call, form: int) -> int:
+        def start(call: Call, form: int) -> int:
             to, of = call.dests(blocks), call.source(source)
             return _core.fcollect(self._team, to, of, source.nbytes, form, self._timeout)
 
         return self._run(blocks, source, opts, start)
 
-    def allgather_coalesced(self, dests: list[Tensors], sources: Tensors, opts: Any = None) -> dist.Work:
+    def allgather_coalesced(
+        self, dests: list[Tensors], sources: Tensors, opts: Any = None
+    ) -> dist.Work:
         blocks = [block for of_rank in dests for block in of_rank]
         if [block.numel() for block in blocks] != [t.numel() for t in sources] * self._size:
             raise ValueError(f"expected {self._size} lists of tensors like the inputs")
-        _require_alike(blocks + sources, sources[0])
+        require_alike(blocks + sources, sources[0])
 
-        def start(call: _Call, form: int) -> int:
-            to, of, nbytes = call.dests(blocks), call.sources(sources), sum(t.nbytes for t in sources)
+        def start(call: Call, form: int) -> int:
+            to, of, nbytes = (
+                call.dests(blocks),
+                call.sources(sources),
+                sum(t.nbytes for t in sources),
+            )
             return _core.fcollect(self._team, to, of, nbytes, form, self._timeout)
 
         return self._run(blocks, sources[0], opts, start)
@@ -280,55 +212,67 @@ class ProcessGroup(dist.ProcessGroup):
 
     def reduce_scatter(self, dests: Tensors, sources: list[Tensors], opts: Any = None) -> dist.Work:
         (dest,), (blocks,), opts = dests, sources, _options(opts, dist.ReduceScatterOptions)
-        _require_blocks(blocks, dest, self._size)
+        require_blocks(blocks, dest, self._size)
 
-        def start(call: _Call, form: int) -> int:
-            terms = [_terms(block, opts.reduceOp) for block in blocks]
+        def start(call: Call, form: int) -> int:
+            terms = [terms_of(block, opts.reduceOp) for block in blocks]
             of = call.source(terms[0]) if len(terms) == 1 else call.sources(terms)
             return self._reduce(_core.reduce_scatter, call.dest(dest), of, dest, opts, form)
 
         return self._run(dests, dest, opts, start)
 
-    def _each(self, single: Callable[..., dist.Work], dests: Tensors, sources: Tensors, opts: Any) -> dist.Work:
+    def _each(
+        self, single: Callable[..., dist.Work], dests: Tensors, sources: Tensors, opts: Any
+    ) -> dist.Work:
         works = [single(dest, source, opts) for dest, source in zip(dests, sources, strict=True)]
         for work in works:
             work.wait()
         return Finished(dests) if dests[0].is_cpu else OnStream(dests, torch.cuda.current_stream())
 
-    def all_gather_single_coalesced(self, dests: Tensors, sources: Tensors, opts: Any = None) -> dist.Work:
+    def all_gather_single_coalesced(
+        self, dests: Tensors, sources: Tensors, opts: Any = None
+    ) -> dist.Work:
         return self._each(self.all_gather_single, dests, sources, opts)
 
-    def reduce_scatter_single_coalesced(self, dests: Tensors, sources: Tensors, opts: Any = None) -> dist.Work:
+    def reduce_scatter_single_coalesced(
+        self, dests: Tensors, sources: Tensors, opts: Any = None
+    ) -> dist.Work:
         return self._each(self.reduce_scatter_single, dests, sources, opts)
 
     def gather(self, dests: list[Tensors], sources: Tensors, opts: Any) -> dist.Work:
         (source,), blocks = sources, dests[0] if opts.rootRank == self._rank else []
         if opts.rootRank == self._rank:
-            _require_blocks(blocks, source, self._size)
+            require_blocks(blocks, source, self._size)
 
-        def start(call: _Call, form: int) -> int:
+        def start(call: Call, form: int) -> int:
             to, of = call.dests(blocks) if blocks else 0, call.source(source)
-            return _core.gather(self._team, to, of, source.nbytes, opts.rootRank, form, self._timeout)
+            return _core.gather(
+                self._team, to, of, source.nbytes, opts.rootRank, form, self._timeout
+            )
 
         return self._run(blocks, source, opts, start)
 
     def scatter(self, dests: Tensors, sources: list[Tensors], opts: Any) -> dist.Work:
         (dest,), blocks = dests, sources[0] if opts.rootRank == self._rank else []
         if opts.rootRank == self._rank:
-            _require_blocks(blocks, dest, self._size)
+            require_blocks(blocks, dest, self._size)
 
-        def start(call: _Call, form: int) -> int:
+        def start(call: Call, form: int) -> int:
             to, of = call.dest(dest), call.sources(blocks) if blocks else 0
-            return _core.scatter(self._team, to, of, dest.nbytes, opts.rootRank, form, self._timeout)
+            return _core.scatter(
+                self._team, to, of, dest.nbytes, opts.rootRank, form, self._timeout
+            )
 
         return self._run(dests, dest, opts, start)
 
     def _alltoallv(
-        self, call: _Call, addresses: tuple[int, int], counts: list[int], like: Tensor, form: int
+        self, call: Call, addresses: tuple[int, int], counts: list[int], like: Tensor, form: int
     ) -> int:
         """`counts` has those for dest, and then those for source."""
         table = torch.frombuffer(array.array("q", counts), dtype=torch.int64)
-        received = call.source(table if like.is_cpu else table.pin_memory().to(like.device, non_blocking=True))
+        received = call.source(
+            table if like.is_cpu else table.pin_memory().to(like.device, non_blocking=True)
+        )
         dest, source = (addresses[0], received, 0), (addresses[1], received + 8 * self._size, 0)
         return _core.alltoallv(self._team, dest, source, like.element_size(), form, self._timeout)
 
@@ -340,16 +284,20 @@ class ProcessGroup(dist.ProcessGroup):
         return [split * tensor.shape[1:].numel() for split in splits]
 
     def all_to_all_single(
-        self, dest: Tensor, source: Tensor, dest_splits: list[int], source_splits: list[int],
+        self,
+        dest: Tensor,
+        source: Tensor,
+        dest_splits: list[int],
+        source_splits: list[int],
         opts: Any = None,
     ) -> dist.Work:
-        _require_alike([dest], source)
+        require_alike([dest], source)
         counts = self._counts(dest, dest_splits) + self._counts(source, source_splits)
         is_even = not dest_splits and not source_splits
         if is_even:
-            _require_blocks([dest], source, 1)
+            require_blocks([dest], source, 1)
 
-        def start(call: _Call, form: int) -> int:
+        def start(call: Call, form: int) -> int:
             aliased = dest.data_ptr() == source.data_ptr()
             to, of = call.dest(dest), call.source(source.detach().clone() if aliased else source)
             if is_even:
@@ -362,10 +310,10 @@ class ProcessGroup(dist.ProcessGroup):
     def alltoall(self, dests: Tensors, sources: Tensors, opts: Any = None) -> dist.Work:
         if len(dests) != self._size or len(sources) != self._size:
             raise ValueError(f"expected two lists of {self._size} tensors")
-        _require_alike(dests + sources, sources[0])
+        require_alike(dests + sources, sources[0])
         counts = [tensor.numel() for tensor in dests + sources]
 
-        def start(call: _Call, form: int) -> int:
+        def start(call: Call, form: int) -> int:
             addresses = call.dests(dests), call.sources(sources)
             return self._alltoallv(call, addresses, counts, sources[0], form)
 
@@ -375,15 +323,19 @@ class ProcessGroup(dist.ProcessGroup):
         if torch.cuda.is_initialized():  # as NCCL's does, it follows this rank's work on the GPU
             for stream in (torch.cuda.current_stream(), *self._streams.values()):
                 stream.synchronize()
-        return self._run([], _ON_CPU, opts, lambda _, form: _core.sync(self._team, form, self._timeout))
+        return self._run(
+            [], _ON_CPU, opts, lambda _, form: _core.sync(self._team, form, self._timeout)
+        )
 
     def _pass(self, tensors: Tensors, rank: int, sends: bool) -> dist.Work:
         (tensor,) = tensors
         if not 0 <= rank < self._size:
             raise ValueError(f"rank {rank} is not in this group of {self._size}")
 
-        def start(call: _Call, form: int) -> int:
-            message = [((call.source if sends else call.dest)(tensor), tensor.nbytes, self._pes[rank])]
+        def start(call: Call, form: int) -> int:
+            message = [
+                ((call.source if sends else call.dest)(tensor), tensor.nbytes, self._pes[rank])
+            ]
             out, into = (message, []) if sends else ([], message)
             return _core.exchange(out, into, form, self._timeout)
 
@@ -429,7 +381,7 @@ def _options(given: Any, kind: Callable[[], Any]) -> Any:
 
 @atexit.register
 def _stop_waiters() -> None:
-    """A daemon thread that is inside PyTorch as the interpreter ends would abort the process."""
-    _core.cancel_calls()
-    for group in _groups:
+    """After a failure they are busy failing futures, and a daemon thread that is inside PyTorch as
+    the interpreter ends would abort the process."""
+    for group in _groups if _core.job_status() else ():
         group._waiter.stop()

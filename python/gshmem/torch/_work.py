@@ -12,8 +12,7 @@ import torch
 import torch.distributed as dist
 
 from .._requests import Request
-
-Tensors = list[torch.Tensor]
+from ._tensors import Tensors
 
 
 class Finished(dist.Work):
@@ -63,7 +62,11 @@ class Started(Finished):
     """A call on the host that is under way. `finish` then moves its results into place."""
 
     def __init__(
-        self, result: Tensors, request: Request, finish: Callable[[], None], timeout: float,
+        self,
+        result: Tensors,
+        request: Request,
+        finish: Callable[[], None],
+        timeout: float,
         waiter: Waiter,
     ) -> None:
         super().__init__(result)

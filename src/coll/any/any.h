@@ -1,9 +1,9 @@
 /* Collectives on any buffer. No PE reaches another's, so each may pass memory of any kind:
  *   - A short call takes the family's eager algorithm, or on a stream LL, which use slots.
  *   - In a flat group, a long one is pipelined through the team's stage (flat.c).
- *   - Otherwise it is cut into pieces, each of which is copied into symmetric memory, passes through
- *     the ordinary collective there, and is copied out (pieces.h).
- * They return 0, or the status of a mistake that they have printed. */
+ *   - Otherwise it is cut into pieces, each of which is copied into symmetric memory, passes
+ * through the ordinary collective there, and is copied out (pieces.h). They return 0, or the status
+ * of a mistake that they have printed. */
 #ifndef GSH_COLL_ANY_ANY_H
 #define GSH_COLL_ANY_ANY_H
 
@@ -21,9 +21,9 @@ struct gsh_any {
     struct gsh_blocks blocks;
 };
 
-#define GSH_ANY(collective, name, group, dest, source, bytes, ...)                              \
-    ((struct gsh_any){.call = gsh_call_of(GSH_PATTERN(collective), name, group, dest, source, bytes,       \
-                                  (union gsh_extra){__VA_ARGS__})})
+#define GSH_ANY(collective, name, group, dest, source, bytes, ...)                                 \
+    ((struct gsh_any){.call = gsh_call_of(GSH_PATTERN(collective), name, group, dest, source,      \
+                                          bytes, (union gsh_extra){__VA_ARGS__})})
 
 struct gsh_any gsh_any_reduction(enum gshmemi_pattern pattern, const char *name,
                                  struct gsh_group *group, void *dest, const void *source,

@@ -30,8 +30,9 @@ struct gsh_any gsh_any_reduction(enum gshmemi_pattern pattern, const char *name,
 {
     struct gsh_any any = {.call = {name, pattern, group}};
     if (type < GSHMEM_INT8 || type > TYPES)
-        any.status = gsh_error(GSHMEM_ERR_INVALID, name,
-                               "%d is not a type such as GSHMEM_FLOAT, which comes before op", type);
+        any.status =
+            gsh_error(GSHMEM_ERR_INVALID, name,
+                      "%d is not a type such as GSHMEM_FLOAT, which comes before op", type);
     else if (op < GSHMEM_AND || op > GSHMEM_AVG)
         any.status =
             gsh_error(GSHMEM_ERR_INVALID, name, "%d is not an operation such as GSHMEM_SUM", op);

@@ -5,8 +5,8 @@
  * Rounds use the halves of the stage in turn, as barriers do their slots, so one barrier each is
  * enough. A member's own block is never staged.
  *
- * An allreduce is two-shot. A member reduces one slice of each piece, and that result travels in the
- * next round, in the place of the terms that it need not send to itself. */
+ * An allreduce is two-shot. A member reduces one slice of each piece, and that result travels in
+ * the next round, in the place of the terms that it need not send to itself. */
 #include "coll/any/any.h"
 #include "coll/operands.h"
 #include "team/stage.h"
@@ -25,9 +25,9 @@ static struct rounds open_rounds(struct gsh_group *group, size_t blocks)
 {
     struct gsh_stage stage = gsh_stage_of(group);
     size_t half = stage.bytes / 2;
-    return (struct rounds){
-        group, (size_t)(stage.start - gsh_symmetric.segments[GSH_SEGMENT_CONTROL].base), half,
-        half / blocks / SLICE_ALIGNMENT * SLICE_ALIGNMENT};
+    return (struct rounds){group,
+                           (size_t)(stage.start - gsh_symmetric.segments[GSH_SEGMENT_CONTROL].base),
+                           half, half / blocks / SLICE_ALIGNMENT * SLICE_ALIGNMENT};
 }
 
 static char *place(const struct rounds *rounds, int member, uint64_t epoch, int block)

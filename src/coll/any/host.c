@@ -71,10 +71,11 @@ int gsh_any_conclude(const char *name, struct gsh_mismatch mismatch)
 {
     if (mismatch.expected == mismatch.sent)
         return 0;
-    return gsh_error(GSHMEM_ERR_INVALID, name,
-                     "this PE expects %zu bytes from member %d, which sends %zu; that block of dest "
-                     "is unchanged",
-                     mismatch.expected, mismatch.member, mismatch.sent);
+    return gsh_error(
+        GSHMEM_ERR_INVALID, name,
+        "this PE expects %zu bytes from member %d, which sends %zu; that block of dest "
+        "is unchanged",
+        mismatch.expected, mismatch.member, mismatch.sent);
 }
 
 int gsh_any_run(struct gsh_any any)

@@ -48,8 +48,10 @@ static int copy(struct gsh_stream_call stream, const struct gsh_call *call, stru
                 enum gsh_conversion conversion)
 {
     struct gsh_stage_command command = {
-        rows.dest,  rows.source, rows.dest_pitch, rows.source_pitch,
-        rows.width, rows.count,  conversion,      is_fp8(call) ? call->operation->representation : 0};
+        rows.dest,       rows.source,
+        rows.dest_pitch, rows.source_pitch,
+        rows.width,      rows.count,
+        conversion,      is_fp8(call) ? call->operation->representation : 0};
     size_t blocks = (rows.width * rows.count + BYTES_PER_BLOCK - 1) / BYTES_PER_BLOCK;
     blocks = gsh_min(blocks, 4 * (size_t)gsh_gpu->info.multiprocessors);
     return blocks == 0 || rows.dest == rows.source
@@ -61,10 +63,12 @@ static int copy(struct gsh_stream_call stream, const struct gsh_call *call, stru
 /* The GPU has no arithmetic for FP8, so its elements are floats while they are on the stage. */
 static const struct gsh_operation *as_floats(const struct gsh_operation *operation)
 {
-    static const struct gsh_operation *const by_operator[] = {
-        [GSH_max] = &gsh_operation_max_float, [GSH_min] = &gsh_operation_min_float,
-        [GSH_sum] = &gsh_operation_sum_float, [GSH_prod] = &gsh_operation_prod_float,
-        [GSH_avg] = &gsh_operation_avg_float};
+    static const struct gsh_operation *const by_operator[] = {[GSH_max] = &gsh_operation_max_float,
+                                                              [GSH_min] = &gsh_operation_min_float,
+                                                              [GSH_sum] = &gsh_operation_sum_float,
+                                                              [GSH_prod] =
+                                                                  &gsh_operation_prod_float,
+                                                              [GSH_avg] = &gsh_operation_avg_float};
     return by_operator[operation->op];
 }
 
@@ -98,12 +102,16 @@ static int enqueue_alltoallv(struct gsh_stream_call stream, struct gsh_stream_id
 {
     const struct gsh_call *call = &any->call;
     struct gsh_collective_command members = gsh_gpu_command(call);
-    struct gsh_alltoallv_command command = {
-        pipes,
-        {call->dest, (char *)call->source},
-        {any->blocks.counts[0], any->blocks.counts[1]},
-        {any->blocks.offsets[0], any->blocks.offsets[1]},
-        call->size, members.start, members.stride, members.size, members.me, members.in_node};
+    struct gsh_alltoallv_command command = {pipes,
+                                            {call->dest, (char *)call->source},
+                                            {any->blocks.counts[0], any->blocks.counts[1]},
+                                            {any->blocks.offsets[0], any->blocks.offsets[1]},
+                                            call->size,
+                                            members.start,
+                                            members.stride,
+                                            members.size,
+                                            members.me,
+                                            members.in_node};
     command.pipes.call = stream.number;
     /* After this sync, every member's stage is free. */
     int status = enqueue_sync(stream, id, call);
@@ -168,8 +176,8 @@ int gsh_any_enqueue(struct gsh_stream_call stream, struct gsh_any any)
     gsh_lock(&lock);
     status = gsh_stream_order_enter(&order, NULL, stream, id);
     if (status == 0)
-        status = any.has_blocks ? enqueue_alltoallv(stream, id, &any)
-                                : enqueue_pieces(stream, id, call);
+        status =
+            any.has_blocks ? enqueue_alltoallv(stream, id, &any) : enqueue_pieces(stream, id, call);
     if (status == 0)
         gsh_stream_order_leave(&order, stream, id);
     gsh_unlock(&lock);

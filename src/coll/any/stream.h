@@ -1,6 +1,6 @@
 /* The GPU's stage, through which long collectives on any buffer pass. A PE has one, for all teams,
- * so these calls run in the order in which they were enqueued. No member writes to it before this PE
- * has begun the same call. */
+ * so these calls run in the order in which they were enqueued. No member writes to it before this
+ * PE has begun the same call. */
 #ifndef GSH_COLL_ANY_STREAM_H
 #define GSH_COLL_ANY_STREAM_H
 

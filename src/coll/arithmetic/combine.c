@@ -60,10 +60,13 @@
         loop_##operation##_##name, NULL, NULL, GSH_##operation, GSH_##name, NULL, sizeof(T)};
 
 #define DEFINE_WIDENED(operation, name, T)                                                         \
-    const struct gsh_operation gsh_operation_##operation##_##name = {                              \
-        loop_##operation##_float, gsh_widen_##name, gsh_narrow_##name,                               \
-        GSH_##operation,        GSH_##name,       NULL,                                            \
-        sizeof(T)};
+    const struct gsh_operation gsh_operation_##operation##_##name = {loop_##operation##_float,     \
+                                                                     gsh_widen_##name,             \
+                                                                     gsh_narrow_##name,            \
+                                                                     GSH_##operation,              \
+                                                                     GSH_##name,                   \
+                                                                     NULL,                         \
+                                                                     sizeof(T)};
 
 /* A narrow integer divides as int, and an unsigned one by a positive number, so nothing overflows.
  */
@@ -78,7 +81,7 @@
     const struct gsh_operation gsh_operation_avg_##name = {                                        \
         loop_sum_##sum, NULL, NULL, GSH_avg, GSH_##name, divide_##name, sizeof(T)};
 
-#define DEFINE_WIDENED_AVERAGE(name, T)                                                               \
+#define DEFINE_WIDENED_AVERAGE(name, T)                                                            \
     const struct gsh_operation gsh_operation_avg_##name = {                                        \
         loop_sum_float, gsh_widen_##name, gsh_narrow_##name, GSH_avg,                              \
         GSH_##name,     divide_float,     sizeof(T)};

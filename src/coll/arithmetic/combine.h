@@ -47,8 +47,9 @@ const char *gsh_operation_finish(const struct gsh_operation *operation, int memb
     GSH_ARITHMETIC(X, complexd, double _Complex)
 
 /* X(operator, representation, type of its bits). They are computed on as floats. */
-#define GSH_WIDENED_COMBINATIONS(X) GSH_REALS(X, half, uint16_t) GSH_REALS(X, bfloat16, uint16_t) \
-    GSH_REALS(X, e4m3, uint8_t) GSH_REALS(X, e5m2, uint8_t)
+#define GSH_WIDENED_COMBINATIONS(X)                                                                \
+    GSH_REALS(X, half, uint16_t)                                                                   \
+    GSH_REALS(X, bfloat16, uint16_t) GSH_REALS(X, e4m3, uint8_t) GSH_REALS(X, e5m2, uint8_t)
 
 /* X(representation, that of the sum, type). */
 #define GSH_INTEGER_AVERAGES(X, bits)                                                              \

@@ -11,9 +11,8 @@
 static void choose_algorithm(const struct gsh_call *call, const struct gsh_gpu_group *on_gpu,
                              bool on_gpu_memory, struct gsh_collective_command *command)
 {
-    command->algorithm = gshmemi_choose(on_gpu->choices[call->pattern], call->bytes,
-                                        on_gpu_memory, command->size,
-                                        call->operation && call->operation->widen);
+    command->algorithm = gshmemi_choose(on_gpu->choices[call->pattern], call->bytes, on_gpu_memory,
+                                        command->size, call->operation && call->operation->widen);
     int rounds = gshmemi_near_rounds(on_gpu->run) + gshmemi_far_rounds(command->size / on_gpu->run);
     command->last_stage = gshmemi_last_stage(command->algorithm, rounds);
     if (GSH_LIKELY(!gsh_settings.debug))
