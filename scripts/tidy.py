@@ -51,7 +51,6 @@ def cuda_flags(build: Path, shims: Path) -> list[str]:
         *("-Xclang", "-target-sdk-version=11.5"),  # else <<<>>> calls a launch API that is gone
         *("-Xclang", "-fcuda-allow-variadic-functions"),
         *("-Xclang", "-analyzer-config", "-Xclang", "mode=shallow"),  # deep takes minutes
-        "-D_CG_CLUSTER_INTRINSICS_AVAILABLE",  # it knows no architecture that has them
         "-D__CLANG_CUDA_TEXTURE_INTRINSICS_H__",
         f"-isystem{shims}",
         f"-isystem{toolkit}/include",

@@ -23,7 +23,7 @@ function(sanitized_program sanitizer original)
     add_executable(${program} ${sources})
     target_compile_definitions(${program} PRIVATE _GNU_SOURCE)
   endif()
-  target_link_libraries(${program} PRIVATE gshmem_${sanitizer} Threads::Threads ${CMAKE_DL_LIBS})
+  target_link_libraries(${program} PRIVATE gshmem_${sanitizer} Threads::Threads ${CMAKE_DL_LIBS} m)
   target_link_options(${program} PRIVATE LINKER:--enable-new-dtags)
 endfunction()
 
@@ -47,6 +47,9 @@ sanitized_job(host_collectives PES 3)
 sanitized_job(host_more_collectives NODES 2+1)
 sanitized_job(host_teams PES 3 PATHS mixed)
 sanitized_job(host_heap)
+sanitized_job(host_requests PES 3)
+sanitized_job(host_any_buffer PES 2 ARGS blocks_reach_their_places
+  alltoallv_takes_uneven_blocks_packed_or_placed)
 sanitized_job(host_collective_mistakes ARGS a_team_runs_one_collective_at_a_time
   of_two_threads_that_race_into_a_team_one_is_refused EXPECT_OUTPUT "another thread")
 
