@@ -84,6 +84,17 @@ class Routine:
     skips_if_ended: bool = False
     runs_if_failed: bool = False
     gives_element: bool = False
+    has_request: bool = False
+    # For the reference: its row's header, its name with {type} and {bits} left in, and the whole
+    # routine with the type written as TYPE.
+    row: str = ""
+    pattern: str = ""
+    is_extension: bool = False
+    untyped: Routine | None = None
+
+    @property
+    def template(self) -> Routine:
+        return self.untyped or self
 
     @property
     def arguments(self) -> list[str]:
@@ -176,6 +187,8 @@ def _routine(
         skips_if_ended=row.get("ended") == "skip",
         runs_if_failed=row.get("failed") == "runs" or row["call"].startswith("gsh_query_"),
         gives_element=row["proto"].startswith("{T}"),
+        pattern=fill(pattern, op=values["op"]),
+        is_extension=row.get("only") == "gshmem",
     )
 
 
@@ -202,6 +215,7 @@ def _request_form(routine: Routine, call: str) -> Routine:
         name=routine.name + "_nb",
         doc="The same without waiting. Complete the request with req_test or req_wait.",
         parameters=(*routine.parameters, "gshmem_req_t *request"),
+        has_request=True,
         call=call,
     )
 
@@ -221,7 +235,10 @@ def _expand(
     is_host_or_stream = "stream" in row and "device" not in row
     for pattern in header.split():
         for values, element in _variants(pattern, row, types):
-            direct.append(_routine(table, pattern, row, values, element))
+            routine = _routine(table, pattern, row, values, element)
+            untyped = _routine(table, pattern, row, values | {"T": "TYPE"}, element)
+            untyped = untyped if "{type}" in pattern else routine
+            direct.append(replace(routine, row=header, untyped=untyped))
             if stream_call and (direct[-1].device or is_host_or_stream):
                 streamed.append(_stream_form(direct[-1], fill(stream_call, **values)))
             if "nb" in row:
