@@ -16,9 +16,9 @@ void *gsh_xmalloc(size_t bytes)
     return block;
 }
 
-void gsh_error_fatal(const char *call, const char *format, ...)
+void gsh_error_give_up(int status, const char *call, const char *format, ...)
 {
-    (void)call;
+    (void)status, (void)call;
     harness_fail(__FILE__, __LINE__, format, "");
 }
 

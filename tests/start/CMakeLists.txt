@@ -72,7 +72,8 @@ who(unrouted_bridges COMMAND "${here}/with-bridges" ${who} NODES 1+1 UCX system 
 
 set(src "${PROJECT_SOURCE_DIR}/src")
 start_program(node_socket ${src}/heap/node_socket.c ${src}/bootstrap/id_wire.c
-  ${src}/base/error.c ${src}/base/guard.c ${src}/base/trace.c ${src}/base/settings.c ${src}/base/stats.c ${src}/base/wait.c)
+  ${src}/base/error.c ${src}/base/guard.c ${src}/base/trace.c ${src}/base/settings.c
+  ${src}/base/stats.c ${src}/base/wait.c)
 target_include_directories(start_node_socket PRIVATE "${src}")
 foreach(test IN ITEMS only_a_member_with_the_secret_is_served another_user_gets_nothing_for_the_secret)
   gshmem_add_job_test(NAME start.${test} TARGET start_node_socket ARGS ${test} LAUNCHERS none

@@ -27,9 +27,9 @@ bool gsh_network_is_one_sided;
 atomic_size_t gsh_network_gpu_end;
 const struct gsh_gpu *gsh_gpu;
 
-void gsh_error_fatal(const char *call, const char *format, ...)
+void gsh_error_give_up(int status, const char *call, const char *format, ...)
 {
-    (void)call, (void)format;
+    (void)status, (void)call, (void)format;
     longjmp(rejected, 1);
 }
 

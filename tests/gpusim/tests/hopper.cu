@@ -1,18 +1,38 @@
 // Clusters of blocks, and the 8-bit floats.
 #include "check.h"
 
-#include <cooperative_groups.h>
 #include <cuda_fp8.h>
 
 #include <cmath>
 
-namespace cg = cooperative_groups;
+// What cooperative groups' cluster_group compiles to. The linter's clang does not know that class.
+struct cluster_of_blocks {
+    __device__ void sync() { asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory"); }
+    __device__ unsigned block_rank()
+    {
+        unsigned rank;
+        asm("mov.u32 %0, %%cluster_ctarank;" : "=r"(rank));
+        return rank;
+    }
+    __device__ unsigned num_blocks()
+    {
+        unsigned count;
+        asm("mov.u32 %0, %%cluster_nctarank;" : "=r"(count));
+        return count;
+    }
+    __device__ int *map_shared_rank(int *word, unsigned rank)
+    {
+        int *theirs;
+        asm("mapa.u64 %0, %1, %2;" : "=l"(theirs) : "l"(word), "r"(rank));
+        return theirs;
+    }
+};
 
 // Each block reads its neighbour's shared word, and what that block left in global memory.
 static __device__ void pass_round(int *sent, int *got, bool waits_at_end)
 {
     __shared__ int word;
-    cg::cluster_group cluster = cg::this_cluster();
+    cluster_of_blocks cluster;
     unsigned block = blockIdx.y * gridDim.x + blockIdx.x;
     if (threadIdx.x == 0) {
         word = static_cast<int>(block);
