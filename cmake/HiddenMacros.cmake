@@ -3,9 +3,9 @@
 
 set(written "${PROJECT_SOURCE_DIR}/include")
 file(GLOB for_all CONFIGURE_DEPENDS
-  "${written}/*.h" "${written}/gshmem/*.h" "${written}/gshmem/compat/*.h")
+  "${written}/*.h" "${written}/gshmem/*.h" "${written}/gshmem/abi/*.h" "${written}/gshmem/compat/*.h")
 file(GLOB_RECURSE for_cuda CONFIGURE_DEPENDS
-  "${written}/gshmem/abi/*" "${written}/gshmem/compat/*.cuh" "${PROJECT_SOURCE_DIR}/kernels/gshmem/*")
+  "${written}/gshmem/compat/*.cuh" "${PROJECT_SOURCE_DIR}/kernels/gshmem/*")
 # The program did not ask for CUDA's 16-bit types, so their headers count as ours. So do the words
 # that __device__ and its kin expand to.
 foreach(folder IN LISTS CUDAToolkit_INCLUDE_DIRS)

@@ -44,6 +44,7 @@ is_present() {
     gcc-aarch64-linux-gnu) has aarch64-linux-gnu-gcc ;;
     libc6-dev-arm64-cross) aarch64-linux-gnu-gcc -E -include stdio.h -x c /dev/null &>/dev/null ;;
     lld) has ld.lld ;;
+    man-db) has man ;;
     tcl) has tclsh ;;
     qemu-system-x86) has qemu-system-x86_64 ;;
     qemu-user) has qemu-aarch64 ;;
@@ -112,6 +113,11 @@ need_python_packages() {
     need python3-dev
     "$deps/venv/bin/python" -c 'import cuda.core, mpi4py, nanobind, numpy, pytest' 2>/dev/null ||
         pip_install 'nanobind>=2.10,<3' numpy pytest mpi4py 'cuda-core==1.3.*' 'cuda-bindings==13.5.*'
+}
+
+need_sphinx() {
+    "$deps/venv/bin/python" -c 'import furo, myst_parser' 2>/dev/null ||
+        pip_install sphinx myst-parser furo
 }
 
 # Puts nvcc on PATH if there is one.

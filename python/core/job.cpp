@@ -3,6 +3,7 @@
 #include <cstring>
 #include <pthread.h>
 #include <unistd.h>
+#include <utility>
 
 #include <nanobind/stl/vector.h>
 
@@ -13,6 +14,7 @@ static std::atomic<int> returning;
 static std::atomic<bool> cancelling, interpreter_ends;
 static unsigned long main_thread;
 static thread_local double own_timeout;
+static thread_local bool in_handler, handler_aborts;
 
 /* Only the main thread runs Python's signal handlers. What one raises waits for raise_error. */
 static int is_interrupted()
@@ -20,7 +22,10 @@ static int is_interrupted()
     if (cancelling || PyThread_get_thread_ident() != main_thread)
         return cancelling;
     nb::gil_scoped_acquire held;
-    return PyErr_CheckSignals();
+    in_handler = true;
+    bool has_raised = PyErr_CheckSignals() != 0;
+    in_handler = false;
+    return std::exchange(handler_aborts, false) || has_raised;
 }
 
 Call::Call(double timeout) : has_timeout(timeout > 0)
@@ -146,6 +151,8 @@ void bind_job(nb::module_ &module)
     });
     module.def("finalize", [] { call(gshmem_finalize); });
     module.def("abort", [] { call(gshmem_abort); });
+    /* A signal handler cannot end the job under the call that it has interrupted. */
+    module.def("fail_interrupted_call", [] { return handler_aborts = in_handler; });
     module.def("cancel_calls", cancel_calls);
     module.def("hold_other_threads", hold_other_threads);
     module.def("keep_heaps", gshmem_keep_heaps);

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from . import _arrays, _core, _requests
+from . import _arrays, _core, _requests, _teams
 
 
 def gather_by_store(store: Any, rank: int, size: int) -> Callable[[bytes], list[bytes]]:
@@ -40,12 +40,14 @@ def _init_under_torch() -> None:
 
 
 def init(comm: Any = None) -> None:
-    """Collective. Joins the job, and attaches a GPU if it has them. It does nothing in a job.
+    """Collective. Joins the job, and attaches a GPU if it has them. In a job it does nothing.
 
     The PEs are the ranks of `comm`, an mpi4py communicator. Without one, they are the first of:
     MPI's world if mpi4py has started it; PyTorch's world, as under torchrun; the processes of
     oshrun, prterun or srun; this process alone.
     """
+    if _core.job_status():
+        abort()
     if _core.is_initialized():
         return
     mpi, dist = sys.modules.get("mpi4py.MPI"), sys.modules.get("torch.distributed")
@@ -68,17 +70,22 @@ def finalize() -> None:
     writable. In a job that has failed, this is abort()."""
     if not _core.is_initialized():
         return
-    if _core.job_status():
+    if _core.job_status() or _core.fail_interrupted_call():
         return abort()
     _arrays.end_job()
+    _teams.end_job()
     _core.finalize()
     _requests.unfinished.clear()
 
 
 def abort() -> None:
-    """Fails the job and leaves it, without waiting for any PE. init() may then start another."""
+    """Fails the job and leaves it, without waiting for any PE. init() may then start another.
+    In a signal handler that has interrupted a call, it makes that call raise JobFailed instead."""
+    if _core.fail_interrupted_call():
+        return
     _core.cancel_calls()
     _arrays.end_job()
+    _teams.end_job()
     _core.abort()
     _requests.unfinished.clear()
 

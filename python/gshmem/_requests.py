@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 
 from . import _core
+from ._errors import Error
 
 
 class Request:
@@ -14,14 +15,20 @@ class Request:
         self._cell = [handle]
         self._buffers = buffers
         self._lock = threading.Lock()
+        self._error: Error | None = None
         unfinished.add(self)
 
     def _complete(self, waits: bool, timeout: float) -> bool:
         if not self._lock.acquire(blocking=waits):
             return False
         try:
+            if self._error:
+                raise self._error
             if self._cell[0]:
                 _core.complete(self._cell, waits, timeout)
+        except Error as error:
+            self._error = error
+            raise
         finally:
             if not self._cell[0]:
                 self._buffers = None

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import array
 import ctypes
+import weakref
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal
 
@@ -43,8 +44,9 @@ def _block_bytes(
 class Team:
     """Some PEs, numbered from 0. Team([0, 1, 3]) is collective over those PEs alone."""
 
-    def __init__(self, pes: Iterable[int]) -> None:
-        self._handle = _core.team_create(list(pes), 0)
+    def __init__(self, pes: Iterable[int], *, timeout: float | None = None) -> None:
+        self._handle = _core.team_create(list(pes), timeout or 0)
+        _created.add(self)
 
     @classmethod
     def _predefined(cls, handle: int) -> Team:
@@ -252,6 +254,16 @@ class Team:
             0,
         )
         return _request(handle, to, of, received, sent)
+
+
+_created: weakref.WeakSet[Team] = weakref.WeakSet()
+
+
+def end_job() -> None:
+    """The next job gives out the same handles again."""
+    for team in _created:
+        team._handle = 0
+    _created.clear()
 
 
 WORLD = Team._predefined(1)  #: All PEs.

@@ -54,4 +54,6 @@ def man_page(name: str, markdown: str) -> str:
         *_lines(body),
         ".SH SEE ALSO\nThe guides are in share/doc/gshmem/docs.",
     ]
-    return re.sub(r"(\.SH .*\n)(\.PP\n)+|(\.PP\n)+(?=\.(SH|IP|TP|PP))", r"\1", "\n".join(lines)) + "\n"
+    return (
+        re.sub(r"(\.SH .*\n)(\.PP\n)+|(\.PP\n)+(?=\.(SH|IP|TP|PP))", r"\1", "\n".join(lines)) + "\n"
+    )

@@ -1,6 +1,6 @@
 """Completes the pages of docs/reference/ from the API's tables, as Markdown and as man pages.
 
-A page has a title, an introduction, and the sections Ordering, Errors and Example. Its comments say:
+A page has a title, an introduction, and the sections Ordering, Errors and Example. Comments say:
 
   routines: table:stem ...   the rows that it covers. A stem is a name without its type; * matches
   also: name ...             routines that are written by hand, and get a man page too

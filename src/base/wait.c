@@ -261,9 +261,15 @@ static double seconds_allowed(void)
     return gsh_wait_own_timeout > 0 ? gsh_wait_own_timeout : gsh_settings.timeout;
 }
 
+uint64_t gsh_wait_job_timeout(void)
+{
+    return (uint64_t)((gsh_settings.timeout > 0 ? gsh_settings.timeout : 300) * GSH_SECOND);
+}
+
 uint64_t gsh_wait_timeout(void)
 {
-    return (uint64_t)((seconds_allowed() > 0 ? seconds_allowed() : 300) * GSH_SECOND);
+    return gsh_wait_own_timeout > 0 ? (uint64_t)(gsh_wait_own_timeout * GSH_SECOND)
+                                    : gsh_wait_job_timeout();
 }
 
 uint64_t gsh_wait_exit_timeout(void)

@@ -76,8 +76,10 @@ void gsh_wait_set_interrupt_check(int (*check)(void));
 /* For a wait that does not pause here: gives up if the job has failed, or the program wants it. */
 void gsh_wait_check_job(void);
 
-/* Nanoseconds until a wait is reported. */
+/* Nanoseconds until a wait is reported: one of this thread's, and one of kernels or other threads.
+ */
 uint64_t gsh_wait_timeout(void);
+uint64_t gsh_wait_job_timeout(void);
 
 /* Nanoseconds for one step of ending a job early. */
 uint64_t gsh_wait_exit_timeout(void);

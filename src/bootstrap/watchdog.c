@@ -113,8 +113,7 @@ void gsh_watchdog_open(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, set_up);
-    if (!running || gsh_wait_own_timeout == 0)
-        timeout = gsh_wait_timeout();
+    timeout = gsh_wait_job_timeout();
     if (!atomic_exchange(&running, true))
         thread = gsh_thread_start("gshmem-watchdog", keep_time, NULL);
 }

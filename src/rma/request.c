@@ -37,7 +37,7 @@ int gsh_request_wait(const char *call, gshmem_req_t *handle)
     for (struct gsh_wait wait = {0}; !request->is_done;) {
         if (request->kind->advance(request, true))
             wait = (struct gsh_wait){0};
-        else if (gsh_wait_pause(&wait) && request->kind->report)
+        else if (gsh_wait_pause(&wait))
             request->kind->report(request, call);
     }
     return retire(handle);

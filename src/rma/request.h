@@ -12,7 +12,7 @@ struct gsh_request_kind {
     /* Lets the caller do some of the work, if it `may_block` even all. Returns whether it did any.
      */
     bool (*advance)(gshmem_req_t request, bool may_block);
-    /* Says what a wait that has timed out is for. NULL where the call does so itself. */
+    /* Says what a wait that has timed out is for. */
     void (*report)(gshmem_req_t request, const char *call);
     /* Once it is done, on the caller's thread: 0, or the status of a mistake that this prints. */
     int (*conclude)(gshmem_req_t request);

@@ -173,7 +173,7 @@ static void open_heap(const char *call, size_t end, size_t granularity)
         .me = gsh_symmetric.me,
         .n_pes = gsh_symmetric.n_pes,
         .quick_spins = quick_spins(),
-        .timeout = (uint32_t)(gsh_wait_timeout() >> 20) + 1,
+        .timeout = (uint32_t)(gsh_wait_job_timeout() >> 20) + 1,
     };
     describe_host_memory(&state);
     gsh_gpu_teams_open(call, &state);

@@ -18,8 +18,10 @@ for friend goto if inline int long mutable namespace new noexcept not nullptr op
 protected public register reinterpret_cast return short signed sizeof static static_assert
 static_cast struct switch template this throw true try typedef typename union unsigned using
 virtual void volatile while xor deprecated nodiscard noreturn"""
-# What belongs to the compiler, the C library's types, gshmem, CUDA and MPI.
-TAKEN = re.compile(r"_.*|.*_t|(?i:(g|p|nv)?shmem.*)|cuda[A-Z_].*|CU.*|cu[A-Z].*|MPI_.*|ompi_.*")
+# What belongs to the compiler, the C library's types, gshmem, NVSHMEM, CUDA and MPI.
+TAKEN = re.compile(
+    r"_.*|.*_t|(?i:(g|p|nv)?shmem.*)|.*_NBI|tile_.*|cuda[A-Z_].*|CU.*|cu[A-Z].*|MPI_.*|ompi_.*"
+)
 # nvshmem.h promises these, as NVSHMEM's does. They are the program's own business.
 FOREIGN = """
 #include <assert.h>
@@ -36,7 +38,7 @@ FOREIGN = """
 #include <cuda_bf16.h>
 #endif
 #endif
-#ifdef __CUDACC__
+#if defined(__CUDACC__) && __has_include(<cuda/std/tuple>)
 #include <cuda/std/tuple>
 #include <cuda/std/type_traits>
 #endif

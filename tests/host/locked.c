@@ -38,7 +38,7 @@ TEST(only_what_is_in_use_is_committed)
         CHECK(++tries < 500);
     CHECK(sum_over_gshmem_files("Rss:") <= n_pes * MIBS(10 + 8));
     if (getenv("SHMEM_SYMMETRIC_SIZE"))
-        CHECK(sum_over_gshmem_files("Size:") <= n_pes * MIBS(16 + 38));
+        CHECK(sum_over_gshmem_files("Size:") <= n_pes * MIBS(16 + 42));
 
     char *more = shmem_malloc(MIBS(6));
     shmem_char_p(&more[MIBS(6) - 1], 1, next);

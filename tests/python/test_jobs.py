@@ -100,6 +100,35 @@ def test_ctrl_c_interrupts_a_collective_but_another_signal_does_not():
     assert run_pair(body) == [0, 0]
 
 
+def test_abort_in_a_signal_handler_fails_the_interrupted_call():
+    def body(comm):
+        team = gshmem.Team([comm.rank])
+        signal.signal(signal.SIGALRM, lambda *_: gshmem.abort())
+        signal.setitimer(signal.ITIMER_REAL, 0.05 * (comm.rank == 0))
+        with pytest.raises(gshmem.JobFailed):
+            gshmem.recv(np.zeros(1), 1 - comm.rank)
+        gshmem.init(comm)
+        fresh = gshmem.Team([comm.rank])
+        team.destroy()  # it belongs to the last job, so this does nothing
+        assert fresh.n_pes == 1
+
+    assert run_pair(body) == [0, 0]
+
+
+def test_a_request_times_out_and_stays_failed():
+    def body(comm):
+        if comm.rank == 0:
+            request = gshmem.WORLD.sync(wait=False)
+            time.sleep(0.05)  # the library's thread takes it
+            for _ in range(2):
+                with pytest.raises(gshmem.Timeout):
+                    request.wait(0.05)
+        while not gshmem.has_failed():
+            time.sleep(0.01)
+
+    assert run_pair(body) == [0, 0]
+
+
 def test_abort_ends_another_threads_wait():
     def wait(errors):
         with pytest.raises(gshmem.JobFailed) as caught:

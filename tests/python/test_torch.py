@@ -155,6 +155,20 @@ def test_a_group_of_some_ranks():
         dist.destroy_process_group(group)
 
 
+def test_a_callback_may_wait_for_a_later_future():
+    def again(done):
+        return dist.all_reduce(done.value()[0], async_op=True).get_future().wait()[0]
+
+    future = dist.all_reduce(of(me), async_op=True).get_future().then(again)
+    assert future.wait().equal(ranks * ALL.sum(0))
+
+
+def test_a_premultiplied_sum_keeps_its_type():
+    values = torch.ones(4, dtype=torch.float16)
+    dist.all_reduce(values, dist._make_nccl_premul_sum(torch.tensor([0.5])))
+    assert values.tolist() == [ranks / 2] * 4
+
+
 def test_mistakes():
     with pytest.raises(ValueError, match="elements"):
         dist.all_gather_into_tensor(torch.empty(5 * ranks + 1), torch.empty(5))

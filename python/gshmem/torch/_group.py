@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import array
 import atexit
+import ctypes
 from collections.abc import Callable
 from datetime import timedelta
+from types import SimpleNamespace
 from typing import Any
 
 import torch
@@ -14,8 +16,9 @@ from torch import Tensor
 
 from .. import _core, _job
 from .._requests import Request
+from .._teams import Team
 from .._types import BLOCKING, REQUEST
-from ._tensors import Call, Tensors, reduction_of, require_alike, require_blocks, terms_of
+from ._tensors import Call, Tensors, reduction_of, require_alike, require_blocks
 from ._work import Finished, OnStream, Started, Waiter
 
 _groups: list[ProcessGroup] = []
@@ -32,6 +35,8 @@ class ProcessGroup(dist.ProcessGroup):
         self._waiter = Waiter()
         self._streams: dict[object, torch.cuda.Stream] = {}
         self._name = self._description = ""
+        if _core.job_status():
+            _job.abort()
         gather = _job.gather_by_store(store, rank, size)
         pes = [
             int(pe)
@@ -42,11 +47,19 @@ class ProcessGroup(dist.ProcessGroup):
             _owns_job, pes = True, list(range(size))
         elif min(pes) < 0:
             raise ValueError("the first gshmem group must hold the ranks of all later ones")
-        self._pes, self._team = pes, _core.team_create(pes, self._timeout)
+        self._pes, self._members = pes, Team(pes, timeout=self._timeout)
         _groups.append(self)
+
+    @property
+    def _team(self) -> int:
+        return self._members.handle
 
     def getBackendName(self) -> str:
         return "gshmem"
+
+    def _get_backend(self, device: torch.device) -> Any:
+        """PyTorch asks this what else a backend can do, as when it is given a device_id."""
+        return SimpleNamespace(supports_splitting=False, supports_coalescing=False)
 
     # PyTorch keeps these in a C++ backend, which this group does not have.
     def getGroupName(self) -> str:
@@ -67,8 +80,8 @@ class ProcessGroup(dist.ProcessGroup):
             return
         _groups.remove(self)
         self._waiter.stop()
-        if _core.is_initialized() and not _core.job_status():
-            _core.team_destroy(self._team)
+        if self._members.handle and not _core.job_status():
+            self._members.destroy()
         if _owns_job and not _groups:
             _owns_job = False
             _job.finalize()
@@ -114,7 +127,7 @@ class ProcessGroup(dist.ProcessGroup):
         """Collectives have one per group. Each pipe has one, which all groups share."""
         streams = self._streams if lane is None else _pipe_streams
         if lane not in streams:
-            streams[lane] = torch.cuda.Stream(_core.gpu_ordinal(), priority=-1)
+            streams[lane] = _new_stream()
         return streams[lane]
 
     def _reduce(
@@ -130,7 +143,7 @@ class ProcessGroup(dist.ProcessGroup):
         (tensor,) = tensors
 
         def start(call: Call, form: int) -> int:
-            dest, terms = call.dest(tensor), terms_of(tensor, opts.reduceOp)
+            dest, terms = call.dest(tensor)(tensor, opts.reduceOp)
             source = dest if terms is tensor else call.source(terms)
             return self._reduce(_core.reduce, dest, source, tensor, opts, form)
 
@@ -141,7 +154,7 @@ class ProcessGroup(dist.ProcessGroup):
         require_alike(tensors, tensors[0])
 
         def start(call: Call, form: int) -> int:
-            flat = terms_of(torch.cat([t.detach().reshape(-1) for t in tensors]), opts.reduceOp)
+            flat = call.terms(call.joined(tensors), opts.reduceOp)
             address = call.dests(tensors, flat)
             return self._reduce(_core.reduce, address, address, flat, opts, form)
 
@@ -154,7 +167,7 @@ class ProcessGroup(dist.ProcessGroup):
             dest = call.dest(
                 tensor if opts.rootRank == self._rank else tensor.new_empty(tensor.shape)
             )
-            source = call.source(terms_of(tensor, opts.reduceOp))
+            source = call.source(call.terms(tensor, opts.reduceOp))
             return self._reduce(_core.reduce, dest, source, tensor, opts, form)
 
         return self._run(tensors, tensor, opts, start)
@@ -215,7 +228,7 @@ class ProcessGroup(dist.ProcessGroup):
         require_blocks(blocks, dest, self._size)
 
         def start(call: Call, form: int) -> int:
-            terms = [terms_of(block, opts.reduceOp) for block in blocks]
+            terms = [call.terms(block, opts.reduceOp) for block in blocks]
             of = call.source(terms[0]) if len(terms) == 1 else call.sources(terms)
             return self._reduce(_core.reduce_scatter, call.dest(dest), of, dest, opts, form)
 
@@ -299,7 +312,7 @@ class ProcessGroup(dist.ProcessGroup):
 
         def start(call: Call, form: int) -> int:
             aliased = dest.data_ptr() == source.data_ptr()
-            to, of = call.dest(dest), call.source(source.detach().clone() if aliased else source)
+            to, of = call.dest(dest), call.sources([source]) if aliased else call.source(source)
             if is_even:
                 nbytes = source.nbytes // self._size
                 return _core.alltoall(self._team, to, of, nbytes, form, self._timeout)
@@ -362,6 +375,15 @@ class ProcessGroup(dist.ProcessGroup):
 
 _ON_CPU = torch.empty(0, device="cpu")
 _pipe_streams: dict[object, torch.cuda.Stream] = {}
+
+
+def _new_stream() -> torch.cuda.Stream:
+    """PyTorch's come from a small pool, so a receive might share one with the send it awaits."""
+    driver, handle, non_blocking = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p(), 1
+    torch.cuda.current_stream(_core.gpu_ordinal()).query()  # makes the context current
+    if status := driver.cuStreamCreateWithPriority(ctypes.byref(handle), non_blocking, -1):
+        raise RuntimeError(f"cuStreamCreateWithPriority has failed with status {status}")
+    return torch.cuda.ExternalStream(handle.value, _core.gpu_ordinal())
 
 
 def _refuse_tag(tag: int) -> None:

@@ -26,7 +26,7 @@ _TYPES = {getattr(torch, each.name): each.constant for each in TYPES if each.con
 
 
 class Call:
-    """One call's tensors, as the library needs them."""
+    """One call's tensors, as the library needs them. `kept` has all that it reads or writes."""
 
     __slots__ = ("copies", "kept")
 
@@ -37,9 +37,10 @@ class Call:
     def source(self, tensor: Tensor) -> int:
         if tensor.layout != torch.strided:
             raise TypeError("the gshmem backend takes dense tensors only")
+        self.kept.append(tensor)
         if not tensor.is_contiguous() or tensor.is_conj() or tensor.is_neg():
             tensor = tensor.detach().resolve_conj().resolve_neg().contiguous()
-        self.kept.append(tensor)
+            self.kept.append(tensor)
         return int(tensor.data_ptr())
 
     def dest(self, tensor: Tensor) -> int:
@@ -48,8 +49,20 @@ class Call:
             self.copies.append((tensor, self.kept[-1]))
         return address
 
+    def joined(self, tensors: Sequence[Tensor]) -> Tensor:
+        self.kept += tensors
+        return torch.cat([tensor.detach().reshape(-1) for tensor in tensors])
+
     def sources(self, tensors: Sequence[Tensor]) -> int:
-        return self.source(torch.cat([tensor.detach().reshape(-1) for tensor in tensors]))
+        return self.source(self.joined(tensors))
+
+    def terms(self, tensor: Tensor, op: Any) -> Tensor:
+        if int(op.op) != int(_Kind.PREMUL_SUM):
+            return tensor
+        if not tensor.is_floating_point():
+            raise TypeError(f"PREMUL_SUM is for floating-point tensors, not {tensor.dtype}")
+        self.kept.append(tensor)
+        return (tensor.detach() * op.__getstate__()[1]).to(tensor.dtype)
 
     def dests(self, tensors: Sequence[Tensor], flat: Tensor | None = None) -> int:
         sizes = [tensor.numel() for tensor in tensors]
@@ -90,10 +103,3 @@ def reduction_of(tensor: Tensor, op: Any) -> tuple[int, int, int]:
     if tensor.is_complex() and operation in (OPS["sum"], OPS["avg"]):
         return 2 * tensor.numel(), _TYPES[tensor.real.dtype], operation
     raise TypeError(f"the gshmem backend has no {op.op} of {tensor.dtype}")
-
-
-def terms_of(tensor: Tensor, op: Any) -> Tensor:
-    if int(op.op) != int(_Kind.PREMUL_SUM):
-        return tensor
-    scaled: Tensor = tensor.detach() * op.__getstate__()[1]
-    return scaled

@@ -100,24 +100,30 @@ class Started(Finished):
 
 
 class Waiter:
-    """A thread that completes futures, in order."""
+    """Threads that complete futures. Each gets one that is idle, since its callbacks may wait for a
+    later future."""
 
     def __init__(self) -> None:
         self._triggers: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        self._thread: threading.Thread | None = None
+        self._idle = threading.Semaphore(0)
+        self._threads: list[threading.Thread] = []
 
     def add(self, trigger: Any) -> None:
-        if not self._thread:
-            self._thread = threading.Thread(target=self._run, name="gshmem-futures", daemon=True)
-            self._thread.start()
+        if not self._idle.acquire(blocking=False):
+            thread = threading.Thread(target=self._run, name="gshmem-futures", daemon=True)
+            self._threads.append(thread)
+            thread.start()
         self._triggers.put(trigger)
 
     def _run(self) -> None:
         for trigger in iter(self._triggers.get, None):
             trigger.set_result(None)
+            self._idle.release()
 
     def stop(self) -> None:
-        if self._thread:
+        threads, self._threads = self._threads, []
+        for _ in threads:
             self._triggers.put(None)
-            self._thread.join()
-            self._thread = None
+        for thread in threads:
+            thread.join()
+        self._idle = threading.Semaphore(0)

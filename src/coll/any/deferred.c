@@ -90,6 +90,13 @@ static bool advance(gshmem_req_t request, bool may_block)
     return call != NULL;
 }
 
+/* The call reports GSHMEM_TIMEOUT by itself, with the members that are late. */
+static void report(gshmem_req_t request, const char *call)
+{
+    if (gsh_wait_own_timeout > 0)
+        gsh_wait_report(call, "the other members to finish %s", request->call);
+}
+
 static int conclude(gshmem_req_t request)
 {
     return gsh_any_conclude(request->call, ((struct deferred *)request)->mismatch);
@@ -122,7 +129,7 @@ static int enlist(struct deferred *call)
 
 int gsh_any_start(struct gsh_any any, gshmem_req_t *request)
 {
-    static const struct gsh_request_kind kind = {advance, NULL, conclude};
+    static const struct gsh_request_kind kind = {advance, report, conclude};
     int status = gsh_check_local(any.call.name, "request", request);
     if (status != 0)
         return status;

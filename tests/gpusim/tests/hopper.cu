@@ -7,7 +7,10 @@
 
 // What cooperative groups' cluster_group compiles to. The linter's clang does not know that class.
 struct cluster_of_blocks {
-    __device__ void sync() { asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory"); }
+    __device__ void sync()
+    {
+        asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
+    }
     __device__ unsigned block_rank()
     {
         unsigned rank;
