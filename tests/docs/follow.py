@@ -2,8 +2,8 @@
 
 - A block whose first line is a comment with a file's name is saved under that name.
 - Any other block of C or CUDA is a whole program, which must succeed on 2 PEs.
-- Every line of an `sh` block must succeed, and so must each `$ ` line of a `console` block. The lines
-  after that must be in its output, in any order. `...` stands for any text.
+- Every line of an `sh` block must succeed, and so must each `$ ` line of a `console` block. The
+  lines after that must be in its output, in any order. `...` stands for any text.
 - A comment before a block may say "not run here: WHY", or "may take several tries".
 """
 
@@ -20,8 +20,8 @@ PROGRAMS = {
     "c": ("program.c", f"gshmemcc -Wall -Wextra -Werror program.c -o program && {RUN}"),
     "cuda": (
         "program.cu",
-        "gshmemcc -arch=sm_90 -cudart shared program.cu -o program -L $SIMULATOR -l:libcuda.so.1 && "
-        f"gshmem-sim -- {RUN}",
+        "gshmemcc -arch=sm_90 -cudart shared program.cu -o program -L $SIMULATOR -l:libcuda.so.1"
+        f" && gshmem-sim -- {RUN}",
     ),
 }
 END = "end of the command:"

@@ -143,7 +143,7 @@ class ProcessGroup(dist.ProcessGroup):
         (tensor,) = tensors
 
         def start(call: Call, form: int) -> int:
-            dest, terms = call.dest(tensor)(tensor, opts.reduceOp)
+            dest, terms = call.dest(tensor), call.terms(tensor, opts.reduceOp)
             source = dest if terms is tensor else call.source(terms)
             return self._reduce(_core.reduce, dest, source, tensor, opts, form)
 

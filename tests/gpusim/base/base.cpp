@@ -126,6 +126,7 @@ Settings read_settings()
     result.multiprocessors = static_cast<int>(number("GPUSIM_SMS", 4, 1, 256));
     result.architecture = number("GPUSIM_ARCHITECTURE", 90, 75, 90);
     result.weak_memory = flag("GPUSIM_WEAK_MEMORY", true);
+    result.warp_drift = flag("GPUSIM_WARP_DRIFT", true);
     result.buffered_stores = number("GPUSIM_BUFFERED_STORES", 4096, 1, max_buffered_stores);
     if (result.buffered_stores & (result.buffered_stores - 1))
         reject("GPUSIM_BUFFERED_STORES", "a power of two");

@@ -82,7 +82,7 @@ struct Settings {
     u64 memory;
     int multiprocessors;
     u32 architecture;
-    bool weak_memory;
+    bool weak_memory, warp_drift;
     u64 buffered_stores; // a power of two
     bool peer_access;
     bool peer_atomics;
