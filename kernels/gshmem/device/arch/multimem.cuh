@@ -10,8 +10,10 @@
 
 GSHMEMI_BEGIN
 
-/* Whether this pass of the compiler has the instructions. Without them the functions below trap. */
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+/* Whether this pass of the compiler has the instructions, of which the last came with CUDA 12.2.
+ * Without them the functions below trap. */
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900 &&                                              \
+    (!defined(__CUDACC_VER_MAJOR__) || __CUDACC_VER_MAJOR__ > 12 || __CUDACC_VER_MINOR__ >= 2)
 constexpr bool has_multimem = true;
 #define GSHMEMI_MULTIMEM(instruction) instruction
 #else

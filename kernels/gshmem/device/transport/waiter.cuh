@@ -41,8 +41,9 @@ GSHMEMI_OUTLINE uint32_t pause_long(uint32_t wait, unsigned call, int pe)
     return wait;
 }
 
-/* Paces a loop that waits for other PEs. Any threads may use one, converged or not. */
-class waiter
+/* Paces a loop that waits for other PEs. Any threads may use one, converged or not. Without the
+ * attribute, CUDA 12.0 warns that one whose only use is pause_for is never used. */
+class __attribute__((unused)) waiter
 {
     uint32_t wait = 0;
 
