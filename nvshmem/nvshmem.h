@@ -17,4 +17,7 @@
 #define GSHMEMI_NV_LINKED
 #include <gshmem/compat/nvshmemx.h>
 
+/* An internal name, but NVSHMEM's benchmarks report with it. */
+#define NVSHMEMI_ERROR_PRINT(...) (fprintf(stderr, __VA_ARGS__), fputc('\n', stderr))
+
 #endif

@@ -61,8 +61,8 @@ add_library(gshmem SHARED
   runtime/adopted.c runtime/agreement.c runtime/attach.c runtime/gpu_chunks.c runtime/heaps.c runtime/lifecycle.c runtime/memory.c
   runtime/fabric.c runtime/gpudirect.c runtime/multicast.c runtime/query.c runtime/report.c runtime/shutdown.c
   # nvshmem
-  nvshmem/buffers.c nvshmem/hints.c nvshmem/mpi_abi.c nvshmem/settings.c nvshmem/start.c
-  nvshmem/teams.c)
+  nvshmem/allocate.c nvshmem/buffers.c nvshmem/hints.c nvshmem/mpi_abi.c nvshmem/settings.c
+  nvshmem/start.c nvshmem/teams.c)
 add_library(gshmem::gshmem ALIAS gshmem)
 add_library(gshmem_ucx MODULE
   transport/ucx/context.c transport/ucx/module.c transport/ucx/requests.c transport/ucx/rma.c)

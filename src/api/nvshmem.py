@@ -17,7 +17,7 @@ from routines import FOLDER, Routine, fill, read_ini
 # By table, the routines that NVSHMEM has too.
 SHARED = {
     "setup": r"query_thread|global_exit|my_pe|n_pes|ptr",
-    "memory": r"malloc|calloc|align|free",
+    "memory": r"free",
     "teams": r"team_(my_pe|n_pes|translate_pe|destroy)",
     "rma": r"(\w+_)?(i?put|i?get|p)(\d+|mem)?(_nbi)?",
     "signals": r".*put.*|signal_(fetch|wait_until)",
@@ -32,7 +32,7 @@ SHARED = {
 SPELLINGS = {"_g_relaxed": "_g", "_reduce_scatter": "_reducescatter"}
 WITH_QUEUE_PAIR = r"[a-z0-9]+_(p|g|(put|get|put_signal)(_nbi)?)"
 # Programs often choose their GPU after init, so these attach it, as NVSHMEM's do.
-ATTACHING = r"malloc|calloc|align|(barrier|sync)_all(_on_stream)?"
+ATTACHING = r"(barrier|sync)_all(_on_stream)?"
 # gshmem/compat has its own versions of these, which also take a PE's private memory.
 TAKES_PRIVATE = (
     r"gshmemi::(put|get|put_signal|strided|update|fetch|load_unordered"

@@ -109,7 +109,8 @@ static char *hand_out(struct gsh_place place, size_t bytes, bool zeroed)
     return block;
 }
 
-static void *allocate(const char *call, bool on_gpu, size_t bytes, size_t alignment, bool zeroed)
+void *gsh_memory_allocate(const char *call, bool on_gpu, size_t bytes, size_t alignment,
+                          bool zeroed)
 {
     if (bytes == 0) {
         gsh_error_require(gsh_check_initialized(call));
@@ -133,7 +134,7 @@ static void *allocate(const char *call, bool on_gpu, size_t bytes, size_t alignm
 
 void *gsh_memory_malloc(const char *call, bool on_gpu, size_t bytes)
 {
-    return allocate(call, on_gpu, bytes, 1, false);
+    return gsh_memory_allocate(call, on_gpu, bytes, 1, false);
 }
 
 void *gsh_memory_malloc_with_hints(const char *call, bool on_gpu, size_t bytes, long hints)
@@ -150,7 +151,7 @@ void *gsh_memory_malloc_with_hints(const char *call, bool on_gpu, size_t bytes, 
 
 void *gsh_memory_calloc(const char *call, bool on_gpu, size_t count, size_t size)
 {
-    return allocate(call, on_gpu, gsh_product(count, size), 1, true);
+    return gsh_memory_allocate(call, on_gpu, gsh_product(count, size), 1, true);
 }
 
 void *gsh_memory_align(const char *call, bool on_gpu, size_t alignment, size_t bytes)
@@ -158,7 +159,7 @@ void *gsh_memory_align(const char *call, bool on_gpu, size_t alignment, size_t b
     if (bytes > 0 && (alignment == 0 || (alignment & (alignment - 1)) != 0))
         gsh_error_refuse(call, "the alignment %zu is not a power of two; it comes before the size",
                          alignment);
-    return allocate(call, on_gpu, bytes, alignment, false);
+    return gsh_memory_allocate(call, on_gpu, bytes, alignment, false);
 }
 
 #define refuse_block(...) (gsh_memory_leave(NULL), gsh_error_refuse(__VA_ARGS__))

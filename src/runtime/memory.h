@@ -11,6 +11,8 @@ void gsh_memory_enter(const char *call);
 void *gsh_memory_leave(void *result);
 
 /* With `on_gpu` they take the GPU heap if the job has one, attaching it if need be. */
+void *gsh_memory_allocate(const char *call, bool on_gpu, size_t bytes, size_t alignment,
+                          bool zeroed);
 void *gsh_memory_malloc(const char *call, bool on_gpu, size_t bytes);
 void *gsh_memory_malloc_with_hints(const char *call, bool on_gpu, size_t bytes, long hints);
 void *gsh_memory_calloc(const char *call, bool on_gpu, size_t count, size_t size);

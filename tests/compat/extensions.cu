@@ -209,6 +209,24 @@ TEST(tiles_stay_within_their_boundary)
     CHECK_HOLDS(dest, expected);
 }
 
+struct nowhere {};
+
+TEST(tiles_with_an_empty_place_are_whole)
+{
+    using namespace nvshmemx;
+    using Tile = Tensor<float, Layout<shape<ConstInt<4>, int>, stride<ConstInt<1>, int>>>;
+    Arena arena;
+    float *source = arena.filled(12, (float)me), *dest = arena.filled(13, -1.0F);
+    run(1, 32, [=] __device__ {
+        tile_get_warp<Tile, Tile, nowhere, PEER_PULL_NBI>(tile_at(source, 4), tile_at(dest, 4), {},
+                                                          {}, next_pe(), 0);
+        nvshmemx_barrier_all_warp();
+    });
+    vector<float> expected(12, (float)next);
+    expected.push_back(-1);
+    CHECK_HOLDS(dest, expected);
+}
+
 #define DRIVER(call, ...)                                                                          \
     CHECK_EQ(((decltype(&call))dlsym(dlopen("libcuda.so.1", RTLD_NOW), #call))(__VA_ARGS__), 0)
 

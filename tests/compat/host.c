@@ -55,6 +55,17 @@ static void start(int from_mpi, int rank, int size)
     CHECK(nvshmemx_init_attr(NVSHMEMX_INIT_WITH_UNIQUEID, &attr) == 0);
 }
 
+/* Kokkos counts on it. */
+static void small_blocks_are_aligned(void)
+{
+    void *blocks[] = {nvshmem_malloc(1), nvshmem_calloc(1, 1), nvshmem_align(8, 1),
+                      nvshmem_malloc(1)};
+    for (int i = 0; i < 4; i++) {
+        CHECK(blocks[i] && (uintptr_t)blocks[i] % 512 == 0);
+        nvshmem_free(blocks[i]);
+    }
+}
+
 static void teams_are_integers(int me, int n_pes)
 {
     CHECK(nvshmem_team_n_pes(0) == n_pes && nvshmem_team_n_pes(-1) == -1);
@@ -141,6 +152,7 @@ int main(int argc, char **argv)
     start(from_mpi, me, n_pes);
     CHECK(nvshmem_my_pe() == me && nvshmem_n_pes() == n_pes);
 
+    small_blocks_are_aligned();
     if (n_pes > 1)
         teams_are_integers(me, n_pes);
     signals_set_and_add((me + 1) % n_pes);

@@ -146,6 +146,8 @@ int gshmemi_nv_enqueue_privately(const char *call, const void *remote, void *des
                                  struct CUstream_st *stream);
 void gshmemi_nv_await_stream(const char *call, struct CUstream_st *stream);
 
+void *gshmemi_nv_align(const char *call, size_t alignment, size_t bytes);
+void *gshmemi_nv_calloc(const char *call, size_t count, size_t size);
 void *gshmemi_nv_adopt(const char *call, void *buffer, size_t bytes, void *preferred, int flags);
 int gshmemi_nv_pin(const char *call, void *buffer, size_t bytes);
 /* NULL stands for all. */

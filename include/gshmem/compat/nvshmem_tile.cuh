@@ -27,6 +27,17 @@ GSHMEMI_INLINE ptrdiff_t item_or(const Tuple &tuple, ptrdiff_t absent)
         return absent;
 }
 
+/* A place of an empty type stands for no boundary. */
+template <size_t Axis, class Place>
+GSHMEMI_INLINE ptrdiff_t clip(ptrdiff_t extent, const Place &start, const Place &boundary)
+{
+    if constexpr (cuda::std::is_empty<Place>::value)
+        return extent;
+    else
+        return max((ptrdiff_t)0,
+                   min(extent, item_or<Axis>(boundary, extent) - item_or<Axis>(start, 0)));
+}
+
 /* The part of a tile that lies within its boundary, as contiguous rows. */
 template <class T>
 struct tile {
@@ -52,14 +63,13 @@ GSHMEMI_INLINE auto tile_of(Source source, Dest dest, Place start, Place boundar
     const ptrdiff_t dest_extents[] = {item_or<0>(dest.shape(), 1), item_or<1>(dest.shape(), 1)};
     const ptrdiff_t from[] = {item_or<0>(source.stride(), 0), item_or<1>(source.stride(), 0)};
     const ptrdiff_t to[] = {item_or<0>(dest.stride(), 0), item_or<1>(dest.stride(), 0)};
-    const ptrdiff_t room[] = {item_or<0>(boundary, extents[0]) - item_or<0>(start, 0),
-                              item_or<1>(boundary, extents[1]) - item_or<1>(start, 0)};
-    auto clipped = [&](int axis) { return max((ptrdiff_t)0, min(extents[axis], room[axis])); };
+    const ptrdiff_t clipped[] = {clip<0>(extents[0], start, boundary),
+                                 clip<1>(extents[1], start, boundary)};
     int along = from[0] == 1 && to[0] == 1 ? 0 : 1, across = 1 - along;
     return tile<T>{dest.data(),
                    source.data(),
-                   clipped(along),
-                   clipped(across),
+                   clipped[along],
+                   clipped[across],
                    to[across],
                    from[across],
                    extents[along],

@@ -4,13 +4,6 @@
 
 #include <gshmem/device/symbols.cuh>
 
-#ifndef __CUDACC_RTC__
-/* What assert calls in device code. assert.h hides it under NDEBUG. */
-/* NOLINTNEXTLINE(readability-redundant-declaration): only clang declares it */
-extern "C" __device__ void __assertfail(const char *message, const char *file, unsigned line,
-                                        const char *function, size_t char_size);
-#endif
-
 GSHMEMI_BEGIN
 
 #ifdef GSHMEMI_PES_IN_GRID
@@ -50,14 +43,26 @@ GSHMEMI_INLINE T *unmerged(T *address)
     return (T *)((uintptr_t)address | (lane() & (unsigned)(uintptr_t)state().heap));
 }
 
+/* What assert calls, whatever NDEBUG says. The compiler declares it; a declaration here would clash
+ * with those of other libraries, such as Kokkos. */
+GSHMEMI_INLINE void fail_assertion(const char *message)
+{
+#ifdef __CUDACC_RTC__
+    __assertfail(message, "gshmem.h", 0, "a kernel", 1);
+#elif defined(__CUDA_ARCH__)
+    __assert_fail(message, "gshmem.h", 0, "a kernel");
+#else
+    (void)message;
+#endif
+}
+
 /* There is no FIFO to the host yet, so an assertion has to carry the message. The call ends the
  * thread, but nvcc cannot limit the registers of a function that it knows never to return. */
 GSHMEMI_OUTLINE void fail_before_init()
 {
     static __device__ unsigned reported;
     if (atomicExch(&reported, 1) == 0)
-        __assertfail("gshmem: called with no GPU attached; call gshmem_init before launching",
-                     "gshmem.h", 0, "a kernel", 1);
+        fail_assertion("gshmem: called with no GPU attached; call gshmem_init before launching");
     asm volatile("exit;");
 }
 
