@@ -23,6 +23,11 @@ def broken_links(page):
             yield f"{page.name}: the link to {name}#{anchor} leads nowhere"
 
 
+def usage_of(script, *subcommand):
+    command = [ROOT / script, *subcommand, "--help"]
+    return subprocess.run(command, capture_output=True, text=True).stdout
+
+
 def unknown_options(page):
     for command in re.findall(r"(?m)(?:^|`)(scripts/[\w.-]+ [^`#\n]*)", page.read_text()):
         script, *words = shlex.split(command)
@@ -30,7 +35,9 @@ def unknown_options(page):
         if not (ROOT / script).exists():
             yield f"{page.name}: there is no {script}"
         elif options:
-            usage = subprocess.run([ROOT / script, "--help"], capture_output=True, text=True).stdout
+            usage = usage_of(script)
+            if re.search(f"[{{,]{re.escape(words[0])}[,}}]", usage):
+                usage = usage_of(script, words[0])
             for option in options:
                 if option not in usage:
                     yield f"{page.name}: {script} --help does not know {option}"
