@@ -32,9 +32,9 @@ list(FILTER coll_sources EXCLUDE REGEX "/ucc/module.c$")
 add_library(gshmem SHARED
   ${api_sources}
   # base
-  base/copy.c base/cpu.c base/descriptors.c base/error.c base/guard.c base/module.c base/rows.c base/settings.c
-  base/short_floats.c base/stats.c
-  base/thread.c base/trace.c base/wait.c
+  base/copy.c base/cpu.c base/descriptors.c base/error.c base/guard.c base/module.c
+  base/peer_copy.c base/rows.c base/settings.c base/short_floats.c base/stats.c base/thread.c
+  base/trace.c base/wait.c
   # bootstrap
   bootstrap/bootstrap.c bootstrap/id_client.c bootstrap/id_connect.c bootstrap/id_job.c
   bootstrap/id_server.c bootstrap/id_wire.c bootstrap/interfaces.c bootstrap/launcher.c

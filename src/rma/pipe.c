@@ -222,7 +222,7 @@ GSH_INLINE void post(struct pipe *pipe, char *near, const struct piece *piece, c
                      int pe)
 {
     if (near) {
-        gsh_rma_copy(near + piece->data, data, piece->bytes);
+        gsh_rma_copy_for_peer(near + piece->data, data, piece->bytes);
         __atomic_store_n((uint64_t *)(near + piece->envelope), piece->label, __ATOMIC_RELEASE);
     } else {
         post_far(piece, data, pe);

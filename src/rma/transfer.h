@@ -3,6 +3,7 @@
 #ifndef GSH_RMA_TRANSFER_H
 #define GSH_RMA_TRANSFER_H
 
+#include "base/peer_copy.h"
 #include "transport/remote.h"
 
 /* For callers that have checked their arguments. The local side may be GPU memory. */
@@ -18,6 +19,15 @@ static inline void gsh_rma_copy(void *dest, const void *source, size_t bytes)
 {
     if (bytes > 0 && dest != source)
         (gsh_gpu ? gsh_rma_copy_any : gsh_copy)(dest, source, bytes);
+}
+
+/* Likewise, into a buffer in host memory that another PE of the node reads again and again. */
+static inline void gsh_rma_copy_for_peer(void *dest, const void *source, size_t bytes)
+{
+    if (bytes < GSH_PEER_COPY_BYTES || (gsh_gpu && gsh_is_gpu_memory(source)))
+        gsh_rma_copy(dest, source, bytes);
+    else
+        gsh_copy_for_peers(dest, source, bytes);
 }
 
 void gsh_rma_put_slow(const char *call, void *dest, const void *source, size_t bytes,

@@ -8,6 +8,7 @@
 #include "coll/any/any.h"
 #include "coll/direct.h"
 #include "rma/order.h"
+#include "rma/transfer.h"
 #include "team/agree.h"
 #include "team/stage.h"
 
@@ -36,13 +37,20 @@ static struct gsh_span next_block(const struct gsh_any *any, int side, int membe
 static void send_pieces(const struct gsh_any *any, char *cell, size_t done, size_t piece)
 {
     const struct gsh_group *team = any->call.group;
-    size_t packed = 0;
+    char *data = cell + HEADER_BYTES;
+    size_t packed = 0, offset = (size_t)(data - gsh_symmetric.segments[GSH_SEGMENT_CONTROL].base);
     for (int member = 0; member < team->size; member++) {
         struct gsh_span block = next_block(any, SOURCE, member, &packed);
         gsh_member_put(team, cell, &block.bytes, done == 0 ? sizeof block.bytes : 0, member);
-        if (done < block.bytes)
-            gsh_member_put(team, cell + HEADER_BYTES, any->call.source + block.offset + done,
-                           gsh_min(piece, block.bytes - done), member);
+        if (done >= block.bytes)
+            continue;
+        const char *source = any->call.source + block.offset + done;
+        size_t bytes = gsh_min(piece, block.bytes - done);
+        char *near = member == team->me ? NULL : gsh_control_of(gsh_group_pe(team, member), offset);
+        if (near)
+            gsh_rma_copy_for_peer(near, source, bytes);
+        else
+            gsh_member_put(team, data, source, bytes, member);
     }
 }
 

@@ -7,6 +7,7 @@
  *
  * An allreduce is two-shot. A member reduces one slice of each piece, and that result travels in
  * the next round, in the place of the terms that it need not send to itself. */
+#include "base/peer_copy.h"
 #include "coll/any/any.h"
 #include "coll/operands.h"
 #include "team/stage.h"
@@ -58,7 +59,7 @@ void gsh_any_move_flat(const struct gsh_call *call)
         size_t bytes = gsh_min(rounds.step, call->bytes - done);
         for (int block = 0; block < blocks; block++)
             if (!splits || block != me)
-                gsh_copy(to_post(&rounds, block), gsh_source_for(call, block) + done, bytes);
+                gsh_copy_for_peers(to_post(&rounds, block), gsh_source_for(call, block) + done, bytes);
         gsh_barrier_flat(group, 0);
         for (int i = 0; gsh_receives(call, me) && i < members; i++) {
             int sender = (me + i) % members;
@@ -124,7 +125,7 @@ void gsh_any_reduce_flat(const struct gsh_call *call)
         for (int member = 0; member < members; member++) {
             struct gsh_span terms = share_of(call, &rounds, round, member);
             if (member != me)
-                gsh_copy(to_post(&rounds, member), call->source + terms.offset, terms.bytes);
+                gsh_copy_for_peers(to_post(&rounds, member), call->source + terms.offset, terms.bytes);
         }
         gsh_barrier_flat(group, 0);
         for (int i = 1; shares && round > 0 && i < members; i++) {
@@ -138,6 +139,6 @@ void gsh_any_reduce_flat(const struct gsh_call *call)
         char *dest = call->dest + (own.offset - (size_t)(gsh_source_for(call, me) - call->source));
         fold(call, &rounds, call->source + own.offset, dest, own.bytes);
         if (shares)
-            gsh_copy(to_post(&rounds, me), dest, own.bytes);
+            gsh_copy_for_peers(to_post(&rounds, me), dest, own.bytes);
     }
 }
