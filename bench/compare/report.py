@@ -115,6 +115,7 @@ def print_limits(results: Results) -> None:
         *((row, 8, "raw_barrier", 0, 1.5) for row in ("reduce", "broadcast", "fcollect")),
         ("alltoall", 8, "raw_barrier", 0, 1.5),
         ("reduce", 1 << 20, "raw_reduce", 1 << 20, 1.2),
+        *(("any_reduce", mib << 20, "reduce", mib << 20, 1.5) for mib in (8, 16, 64)),
     ]
     for row, size, limit, limit_size, bound in limits:
         ours = results.of(OURS, Cell(row, "heap", size))

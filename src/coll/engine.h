@@ -79,13 +79,14 @@ static inline uint64_t gsh_symmetric_name(const void *address)
     return found ? (uint64_t)(place.segment + 1) << GSH_NAME_OFFSET_BITS | place.offset : 0;
 }
 
-GSH_INLINE struct gsh_signature gsh_signature_of(const struct gsh_call *call, unsigned same)
+/* `same` names the buffers that the members compare. */
+GSH_INLINE void gsh_call_announce_with(const struct gsh_call *call, unsigned same)
 {
     /* Where lengths differ, a PE that gives nothing still needs the others' dest. */
     bool unequal = gsh_call_has(call, GSHMEMI_UNEQUAL);
     same &= unequal ? GSH_SAME_DEST : call->bytes > 0 ? GSH_SAME_BUFFERS : 0;
     bool reduces = gsh_call_has(call, GSHMEMI_REDUCES);
-    return (struct gsh_signature){
+    struct gsh_signature signature = {
         .pattern = (uint8_t)call->pattern,
         .op = reduces ? (uint8_t)call->operation->op : 0,
         .representation = reduces ? (uint8_t)call->operation->representation : 0,
@@ -94,6 +95,7 @@ GSH_INLINE struct gsh_signature gsh_signature_of(const struct gsh_call *call, un
         .dest = same & GSH_SAME_DEST ? gsh_symmetric_name(call->dest) : 0,
         .source = same & GSH_SAME_SOURCE ? gsh_symmetric_name(call->source) : 0,
         .stride = gsh_call_has(call, GSHMEMI_STRIDED) ? (size_t)call->dest_stride * call->size : 0};
+    gsh_group_announce(call->group, signature);
 }
 
 GSH_INLINE void gsh_call_announce(const struct gsh_call *call, unsigned same)
@@ -102,7 +104,7 @@ GSH_INLINE void gsh_call_announce(const struct gsh_call *call, unsigned same)
         return; /* a collect has done so, to share its lengths */
     if (!call->is_fast && gsh_settings.check)
         same = GSH_SAME_BUFFERS;
-    gsh_group_announce(call->group, gsh_signature_of(call, same));
+    gsh_call_announce_with(call, same);
 }
 
 /* It takes a copy of the call, which can then stay in registers unless this row is out of line. */

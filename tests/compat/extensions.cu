@@ -209,7 +209,8 @@ TEST(tiles_stay_within_their_boundary)
     CHECK_HOLDS(dest, expected);
 }
 
-struct nowhere {};
+struct nowhere {
+};
 
 TEST(tiles_with_an_empty_place_are_whole)
 {

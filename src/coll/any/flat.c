@@ -59,7 +59,8 @@ void gsh_any_move_flat(const struct gsh_call *call)
         size_t bytes = gsh_min(rounds.step, call->bytes - done);
         for (int block = 0; block < blocks; block++)
             if (!splits || block != me)
-                gsh_copy_for_peers(to_post(&rounds, block), gsh_source_for(call, block) + done, bytes);
+                gsh_copy_for_peers(to_post(&rounds, block), gsh_source_for(call, block) + done,
+                                   bytes);
         gsh_barrier_flat(group, 0);
         for (int i = 0; gsh_receives(call, me) && i < members; i++) {
             int sender = (me + i) % members;
@@ -125,7 +126,8 @@ void gsh_any_reduce_flat(const struct gsh_call *call)
         for (int member = 0; member < members; member++) {
             struct gsh_span terms = share_of(call, &rounds, round, member);
             if (member != me)
-                gsh_copy_for_peers(to_post(&rounds, member), call->source + terms.offset, terms.bytes);
+                gsh_copy_for_peers(to_post(&rounds, member), call->source + terms.offset,
+                                   terms.bytes);
         }
         gsh_barrier_flat(group, 0);
         for (int i = 1; shares && round > 0 && i < members; i++) {

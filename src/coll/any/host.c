@@ -57,7 +57,7 @@ struct gsh_mismatch gsh_any_execute(const struct gsh_any *any)
         return (struct gsh_mismatch){0};
     }
     const struct gsh_algorithm *eager = &family->host[0];
-    gsh_group_announce(call->group, gsh_signature_of(call, 0));
+    gsh_call_announce_with(call, 0);
     if (gsh_algorithm_suits(eager, call))
         eager->run(call);
     else if (call->bytes > 0)
