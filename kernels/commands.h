@@ -77,7 +77,7 @@ struct gsh_gpu_message {
     size_t bytes;
     int pe;
     short after; /* the one before it in its pipe, or -1 */
-    char sends, host_buffer;
+    unsigned char sends, host_buffer;
 };
 
 struct gsh_exchange_command {

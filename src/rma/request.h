@@ -26,7 +26,7 @@ struct gshmem_req_handle {
     atomic_bool is_done;
 };
 
-int gsh_request_test(const char *call, gshmem_req_t *request);
-int gsh_request_wait(const char *call, gshmem_req_t *request);
+int gsh_request_test(const char *call, gshmem_req_t *handle);
+int gsh_request_wait(const char *call, gshmem_req_t *handle);
 
 #endif
