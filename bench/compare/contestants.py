@@ -13,6 +13,9 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 FLAGS = ["-O2", "-falign-loops=64"]
 OURS = "gshmem"
+CONDA = ROOT / ".deps/openmpi"
+# That Open MPI loads the UCX beside it, so all must: releases differ in speed over TCP.
+SAME_UCX = ["--ucx", "conda"] if CONDA.exists() else []
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,7 @@ class Scene:
 
 SCENES = {
     "node": Scene("2 PEs on one node", ["-n", "2"]),
-    "tcp": Scene("2 nodes of 1 PE over TCP", ["--nodes", "1+1"]),
+    "tcp": Scene("2 nodes of 1 PE over TCP", ["--nodes", "1+1", *SAME_UCX]),
     "crowd": Scene(
         "8 PEs on 2 cores",
         ["-n", "8"],
@@ -46,14 +49,13 @@ class Contestant:
     benchmark: Path
     start_stop: Path
     environment: dict[str, str] = field(default_factory=dict)
-    launch: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
         return f"{self.library}:{self.setting}"
 
     def start(self, scene: str, command: list[str], log: Path) -> subprocess.Popen[bytes]:
-        run = [str(ROOT / "tests/launch/run"), *SCENES[scene].launch, *self.launch, "--"]
+        run = [str(ROOT / "tests/launch/run"), *SCENES[scene].launch, "--"]
         if scene == "crowd":
             cores = sorted(os.sched_getaffinity(0))[:2]
             run = ["taskset", "-c", ",".join(map(str, cores)), *run]
@@ -130,7 +132,7 @@ def find(build: Path, others: list[str], wanted: re.Pattern[str]) -> list[Contes
     programs = build / "bin/gshmem-bench", build / "bench/bench_start_stop"
     found = [Contestant(OURS, "default", tuple(SCENES), *programs)]
     versions = set()
-    for place in shutil.which("oshcc"), "/usr/bin/oshcc", ROOT / ".deps/openmpi/bin/oshcc":
+    for place in shutil.which("oshcc"), "/usr/bin/oshcc", CONDA / "bin/oshcc":
         oshcc = Path(place or "/usr/bin/oshcc")
         version = open_mpi_version(oshcc)
         if version and version not in versions and wanted.search(f"openmpi{version}"):
