@@ -152,6 +152,25 @@ TEST(test_lock_fails_only_while_that_lock_is_held)
     shmem_clear_lock(&locks[next]);
 }
 
+TEST(locks_of_different_ages_can_be_cleared_in_any_order)
+{
+    long *locks = zeroed_words(IN_HEAP);
+    for (int round = 0; me == 0 && round < 4; round++) {
+        shmem_set_lock(&locks[0]);
+        shmem_clear_lock(&locks[0]);
+        shmem_set_lock(&locks[0]);
+        shmem_set_lock(&locks[1]);
+        shmem_clear_lock(&locks[round % 2]);
+        CHECK_EQ(shmem_test_lock(&locks[1 - round % 2]), 1);
+        shmem_clear_lock(&locks[1 - round % 2]);
+    }
+    shmem_barrier_all();
+    for (int i = 0; me == n_pes - 1 && i < 2; i++) {
+        CHECK_EQ(shmem_test_lock(&locks[i]), 0);
+        shmem_clear_lock(&locks[i]);
+    }
+}
+
 /* Asking for a lock leaves a trace in it somewhere. Seeing the trace orders the requests without
  * relying on time. */
 static uint64_t lock_state(const long *lock)

@@ -68,7 +68,7 @@ active[PES] proctype pe()
 #ifndef NO_QUIET
         in_flight[_pid] == 0; /* clear_lock */
 #endif
-        seen = word;
+        seen = word; /* a host's compare-and-swap with a right guess is these two steps at once */
         assert(NEXT(seen) != SERVING(seen));
         atomic {
             holders--;
