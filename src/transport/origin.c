@@ -265,6 +265,16 @@ struct gsh_mark gsh_origin_rma(gsh_route route, const struct gsh_rma *rma, unsig
     return mark_at(peer, 0, peer->last_rma, true);
 }
 
+/* If a quiet followed the last lone request, one will again, and a reply now saves it a packet.
+ * A request that fetches is answered anyway, which confirms those before it. */
+static bool expects_quiet(struct gsh_peer *peer, bool fetches)
+{
+    if (fetches && peer->since_confirm > 0)
+        peer->confirms_lone_requests = false;
+    peer->since_confirm = fetches ? 0 : peer->since_confirm + 1;
+    return peer->since_confirm == 1 && peer->confirms_lone_requests;
+}
+
 /* Returns where the payload goes, or NULL if it will be read later from `lent`. */
 static char *issue(struct gsh_peer *peer, struct gsh_message message, struct gsh_rows result,
                    const void *lent, unsigned manner, struct gsh_mark *mark)
@@ -290,9 +300,8 @@ static char *issue(struct gsh_peer *peer, struct gsh_message message, struct gsh
         keep_advancing(peer);
         *mark = mark_at(peer, 0, queue->issued, true);
     } else {
-        /* If a quiet followed the last lone request, expect one again, and save it a packet. */
-        message.wants_reply |=
-            !(manner & GSH_NOTIFIES) && ++peer->since_confirm == 1 && peer->confirms_lone_requests;
+        if (!(manner & GSH_NOTIFIES))
+            message.wants_reply |= expects_quiet(peer, result.dest != NULL);
         room = gsh_window_issue(&queue->window, message, &result, lent);
         peer->messages_end = queue->window.issued;
         if (!(manner & GSH_NOTIFIES))

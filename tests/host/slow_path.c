@@ -139,6 +139,30 @@ TEST(threads_on_private_contexts_share_no_lock)
     shmem_ctx_destroy(own);
 }
 
+TEST(an_update_under_a_lock_takes_one_packet_for_each_call)
+{
+    enum { ROUNDS = 50 };
+    static _Alignas(4096) long words[4];
+    static long done;
+    long *lock = &words[FAR], *counter = &words[0]; /* its place in the page gives a lock its PE */
+    if (me != 0) {
+        await_without_calls(&done, 1);
+        CHECK_EQ(*counter, me == FAR ? ROUNDS + 1 : 0);
+        return;
+    }
+    for (int round = 0; round <= ROUNDS; round++) {
+        if (round == 1) /* by now the library has seen that a quiet follows the put */
+            packets = 0;
+        shmem_set_lock(lock);
+        shmem_long_p(counter, shmem_long_g(counter, FAR) + 1, FAR);
+        shmem_clear_lock(lock);
+    }
+    /* Four in a round; but a reply that comes before its quiet costs the next round one more. */
+    CHECK(packets < 5 * ROUNDS);
+    shmem_long_p(&done, 1, 1);
+    shmem_long_p(&done, 1, FAR);
+}
+
 TEST(small_operations_share_packets_but_none_is_left_behind)
 {
     enum { RUN = 20000, ROWS = 4096 };
