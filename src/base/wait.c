@@ -195,7 +195,9 @@ void gsh_wait_pass_gate(bool needs_transport)
 static bool pause_once(struct gsh_wait *wait)
 {
     gsh_progress_hook *progress = atomic_load_explicit(&progress_hook, memory_order_acquire);
-    if (progress && progress(wait->sleeps))
+    if (progress && progress(wait->sleeps  ? GSH_WAIT_SLEEPS
+                             : wait->spins ? GSH_WAIT_SPINS
+                                           : GSH_WAIT_BEGINS))
         wait->active = 0;
     if (progress && !wait->sleeps && ++wait->spins % POLLS_PER_YIELD != 0 &&
         !atomic_load_explicit(&crowded, memory_order_relaxed))
@@ -247,7 +249,7 @@ void gsh_wait_poll_failed(size_t words)
     uint64_t now = gsh_wait_now();
     bool only_polls = (now - last_look) / FAILED_POLLS_TO_LOOK < BARE_POLL + words * BARE_WORD;
     gsh_progress_hook *progress = atomic_load_explicit(&progress_hook, memory_order_acquire);
-    bool progressed = progress && progress(false);
+    bool progressed = progress && progress(GSH_WAIT_BEGINS);
     bool yields = only_polls && !progressed &&
                   (atomic_load_explicit(&crowded, memory_order_relaxed) ||
                    failures % FAILED_POLLS_TO_YIELD == 0);

@@ -87,9 +87,14 @@ uint64_t gsh_wait_exit_timeout(void);
 /* Says what has been waited for. Under GSHMEM_TIMEOUT, ends the job. */
 void gsh_wait_report(const char *call, const char *format, ...) GSH_PRINTF(2);
 
-/* Work for waiting threads to do. It returns whether there was any. With `sleeps`, the thread has
- * waited so long that it sleeps between calls. */
-typedef bool gsh_progress_hook(bool sleeps);
+enum gsh_wait_phase {
+    GSH_WAIT_BEGINS, /* the thread may come from the program */
+    GSH_WAIT_SPINS,
+    GSH_WAIT_SLEEPS /* it has waited so long that it sleeps between calls */
+};
+
+/* Work for waiting threads to do. It returns whether there was any. */
+typedef bool gsh_progress_hook(enum gsh_wait_phase phase);
 
 /* NULL for none. */
 void gsh_wait_set_progress(gsh_progress_hook *progress);

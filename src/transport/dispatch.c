@@ -58,9 +58,9 @@ void gsh_dispatch_open(const char *call, gsh_gpu_attacher *attach_gpu)
 static _Thread_local bool is_disconnecting;
 
 /* Other threads that still wait call this too, and must keep away. */
-static bool poll_all(bool sleeps)
+static bool poll_all(enum gsh_wait_phase phase)
 {
-    (void)sleeps;
+    (void)phase;
     bool busy = false;
     for (unsigned i = 0; is_disconnecting && i < gsh_workers_used; i++)
         busy |= gsh_worker_poll(&gsh_workers[i]);

@@ -18,6 +18,8 @@
 #define NAP (200 * GSH_MICROSECOND)
 #define LONGEST_NAP GSH_MILLISECOND
 #define CALLERS_GAP (10 * GSH_MICROSECOND) /* between the polls of one that waits */
+/* Longer than the progress thread keeps a caller from its core, to answer one request. */
+#define LONG_ABSENCE (100 * GSH_MICROSECOND)
 #define LONGEST_POLL_GAP (500 * GSH_MICROSECOND)
 /* Kernels cannot wake the thread, so it stays awake this long after any sign of one. A kernel that
  * is silent for longer loses at most LONGEST_POLL_GAP, which is 0.5% of its silence. */
@@ -46,6 +48,8 @@ static pthread_t thread;
 static atomic_bool stopping, asleep;
 static const struct gsh_progress_client *_Atomic kernels; /* NULL without a GPU */
 static _Atomic uint64_t caller_polled; /* when a program's thread last polled the main worker */
+static atomic_bool stood_in;           /* the progress thread has answered a request since then */
+static atomic_int wake_ups;            /* naps that an event may still cut short */
 static _Thread_local struct gsh_worker *left_unfinished;
 static struct {
     uint64_t until, rest_until, rest;
@@ -106,8 +110,19 @@ static bool try_progress(struct gsh_worker *worker)
     return busy;
 }
 
-static bool progress_while_waiting(bool sleeps)
+/* Only the caller can tell whether it had left, or had just lost its core to the progress thread.
+ * Taking the second for the first would keep that thread waking at every packet. */
+static void note_callers_poll(uint64_t now, bool may_have_left)
 {
+    if (stood_in && atomic_exchange(&stood_in, false) && may_have_left &&
+        now > caller_polled + LONG_ABSENCE)
+        wake_ups = NEEDLESS_WAKE_UPS;
+    atomic_store_explicit(&caller_polled, now, memory_order_relaxed);
+}
+
+static bool progress_while_waiting(enum gsh_wait_phase phase)
+{
+    bool sleeps = phase == GSH_WAIT_SLEEPS;
     /* The progress thread wakes on a packet, so it answers sooner than a sleeper would. */
     if (sleeps && !kernels)
         return false;
@@ -115,7 +130,7 @@ static bool progress_while_waiting(bool sleeps)
     bool busy = own && own->due && try_progress(own);
     /* Kernels must not wait out this thread's sleep, so the progress thread then stays on duty. */
     if (!sleeps)
-        atomic_store_explicit(&caller_polled, gsh_wait_now(), memory_order_relaxed);
+        note_callers_poll(gsh_wait_now(), phase == GSH_WAIT_BEGINS);
     return try_progress(GSH_MAIN_WORKER) || busy;
 }
 
@@ -196,23 +211,23 @@ static void sleep_until_needed(uint64_t idle_for)
 }
 
 /* With the main worker's lock. A reply shows that some PE has been waiting for this thread. */
-static bool take_over_from_caller(int *wake_ups)
+static bool take_over_from_caller(void)
 {
     unsigned replies = gsh_target_replies();
     bool busy = make_progress(GSH_MAIN_WORKER);
     if (gsh_target_replies() != replies)
-        *wake_ups = NEEDLESS_WAKE_UPS;
+        stood_in = true;
     return busy;
 }
 
 /* While a waiting caller polls. It needs the core, and each wake-up here costs it microseconds. But
  * nothing tells when it leaves, and a request that comes then has to wait for the end of the nap.
  * So once that has happened, naps end at each event, until many in a row have been the caller's. */
-static void nap(uint64_t nanoseconds, int *wake_ups)
+static void nap(uint64_t nanoseconds)
 {
     struct gsh_worker *worker = GSH_MAIN_WORKER;
     struct pollfd events[GSH_IFACES];
-    if (*wake_ups == 0) {
+    if (wake_ups == 0) {
         gsh_wait_sleep(nanoseconds);
         return;
     }
@@ -224,9 +239,9 @@ static void nap(uint64_t nanoseconds, int *wake_ups)
     bool has_left = gsh_wait_now() - caller_polled > CALLERS_GAP;
     if (!has_left)
         gsh_wait_sleep(CALLERS_GAP);
-    --*wake_ups;
+    wake_ups--;
     if (gsh_wait_now() - caller_polled > CALLERS_GAP && gsh_try_lock(&worker->lock)) {
-        take_over_from_caller(wake_ups);
+        take_over_from_caller();
         gsh_unlock(&worker->lock);
     }
 }
@@ -257,7 +272,6 @@ static void *serve(void *unused)
 {
     (void)unused;
     struct gsh_worker *worker = GSH_MAIN_WORKER;
-    int wake_ups = 0;
     bool has_napped = false;
     for (uint64_t last_busy = 0, on_duty = gsh_wait_now(); !stopping;) {
         uint64_t now = gsh_wait_now(), due = worker->due;
@@ -266,14 +280,13 @@ static void *serve(void *unused)
             if (due && due <= now)
                 take_over(worker);
             /* What raises no event must not wait out a long nap after a short wait. */
-            nap(kernels || due ? gsh_min(NAP + (now - on_duty) / 8, LONGEST_NAP) : LONGEST_NAP,
-                &wake_ups);
+            nap(kernels || due ? gsh_min(NAP + (now - on_duty) / 8, LONGEST_NAP) : LONGEST_NAP);
             has_napped = true;
             continue;
         }
         on_duty = now;
         gsh_lock(&worker->lock);
-        busy |= has_napped ? take_over_from_caller(&wake_ups) : make_progress(worker);
+        busy |= has_napped ? take_over_from_caller() : make_progress(worker);
         has_napped = false;
         if (due && !is_unfinished(worker))
             worker->due = 0;
@@ -387,7 +400,7 @@ static bool send_unless_in_burst(struct gsh_worker *worker)
         return false;
     }
     if (worker == GSH_MAIN_WORKER)
-        atomic_store_explicit(&caller_polled, now, memory_order_relaxed);
+        note_callers_poll(now, true);
     if (now - worker->last_poll < HOLD)
         return false;
     if (now - worker->last_send >= (worker->batching_contexts > 0 ? BATCH_HOLD : worker->hold)) {
