@@ -140,6 +140,13 @@ def generated_sections(page: Page, meanings: dict[str, str]) -> Iterator[str]:
     yield "\n"
 
 
+def index_entries(page: Page) -> str:
+    """The page spells no name out, so the search would find none. `!` ranks an entry first."""
+    return (
+        "~~~{index} " + ", ".join(f"! {name}" for name in sorted(set(page.names()))) + "\n~~~\n\n"
+    )
+
+
 def whole_program(example: re.Match[str]) -> str:
     body = re.sub(r"(?m)^(?=.)", "    ", example[1])
     following = ", next = (me + 1) % pes" * bool(re.search(r"\bnext\b", body))
@@ -165,8 +172,9 @@ def read_pages() -> list[Page]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="gets reference/ and man3/")
-    folder = parser.parse_args().folder
-    markdown, manual = folder / "reference", folder / "man3"
+    parser.add_argument("--index", action="store_true", help="list every name, for Sphinx's search")
+    options = parser.parse_args()
+    markdown, manual = options.folder / "reference", options.folder / "man3"
     for each in (markdown, manual):
         shutil.rmtree(each, ignore_errors=True)
         each.mkdir(parents=True)
@@ -178,7 +186,7 @@ def main() -> None:
         text = re.sub(r"(?s)```c\n(.*?)```", whole_program, page.text)
         added = "\n".join(generated_sections(page, meanings))
         text = text.replace("## Ordering", added + "## Ordering")
-        (markdown / f"{page.name}.md").write_text(text)
+        (markdown / f"{page.name}.md").write_text(index_entries(page) * options.index + text)
         file = f"gshmem-{page.name}.3"
         (manual / file).write_text(man_page(f"gshmem-{page.name}", text))
         for name in page.names():

@@ -1,6 +1,10 @@
 add_test(NAME docs.links COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/links.py")
 add_test(NAME docs.site COMMAND "${PROJECT_SOURCE_DIR}/scripts/docs")
-set_tests_properties(docs.site PROPERTIES ENVIRONMENT "GSHMEM_BUILD_DIR=${PROJECT_BINARY_DIR}")
+set_tests_properties(docs.site PROPERTIES ENVIRONMENT "GSHMEM_BUILD_DIR=${PROJECT_BINARY_DIR}"
+  FIXTURES_SETUP site)
+add_test(NAME docs.search
+  COMMAND grep -q gshmem_ulong_get_nbi_block "${PROJECT_BINARY_DIR}/site/searchindex.js")
+set_tests_properties(docs.search PROPERTIES FIXTURES_REQUIRED site)
 if(NOT GSHMEM_SIMULATOR_DIR OR NOT TARGET _core)
   gshmem_add_skipped_test(docs.pages "they need the simulator and the Python package")
   return()
