@@ -167,6 +167,20 @@ void gsh_error_end_job(void)
     _exit(EXIT_FAILURE);
 }
 
+void gsh_error_job_has_ended(int status, const char *reason)
+{
+    if (gsh_errors_return) {
+        gsh_guard_fail(GSHMEM_ERR_ABORTED, reason);
+        return;
+    }
+    if (status != 0)
+        gsh_error_warn(NULL, "%s", reason);
+    /* Flushing can block behind another thread's stream lock. */
+    gsh_error_exit_within(5, status);
+    gsh_error_flush();
+    _exit(status);
+}
+
 const char *gsh_error_describe(int status)
 {
     switch (status) {

@@ -46,6 +46,9 @@ _Noreturn void gsh_error_end_job(void);
 /* The same for a mistake. */
 _Noreturn void gsh_error_reject(void);
 
+/* For a thread that hears it from outside. Ends the process, unless errors are to return. */
+void gsh_error_job_has_ended(int status, const char *reason);
+
 static inline int gsh_error_require(int status)
 {
     if (GSH_UNLIKELY(status != 0))

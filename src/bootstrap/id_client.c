@@ -75,18 +75,8 @@ static void tell(struct gsh_frame frame, const void *payload)
 
 static void end_process(int status, const char *reason)
 {
-    if (atomic_exchange(&leaving, true))
-        return;
-    if (gsh_errors_return) {
-        gsh_guard_fail(GSHMEM_ERR_ABORTED, reason);
-        return;
-    }
-    if (status != 0)
-        gsh_error_warn(NULL, "%s", reason);
-    /* Flushing can block behind another thread's stream lock. */
-    gsh_error_exit_within(5, status);
-    gsh_error_flush();
-    _exit(status);
+    if (!atomic_exchange(&leaving, true))
+        gsh_error_job_has_ended(status, reason);
 }
 
 static void *listen_to_server(void *unused)

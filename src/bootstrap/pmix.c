@@ -82,6 +82,20 @@ static void read_local_pes(const char *call)
     job.local_pes = pes;
 }
 
+/* Nobody else would end this process: PEs that wait for each other would spin for ever. */
+static void on_launcher_lost(size_t handler, pmix_status_t status, const pmix_proc_t *source,
+                             pmix_info_t *info, size_t info_count, pmix_info_t *results,
+                             size_t result_count, pmix_event_notification_cbfunc_fn_t go_on,
+                             void *argument)
+{
+    (void)handler, (void)status, (void)source, (void)info, (void)info_count;
+    (void)results, (void)result_count;
+    if (connected)
+        gsh_error_job_has_ended(EXIT_FAILURE, "the launcher has died; ending the job");
+    if (go_on)
+        go_on(PMIX_SUCCESS, NULL, 0, NULL, NULL, argument);
+}
+
 /* These exist only in a program built with a sanitizer. */
 void __lsan_disable(void) __attribute__((weak, visibility("default")));
 void __lsan_enable(void) __attribute__((weak, visibility("default")));
@@ -101,7 +115,9 @@ static void connect_to_launcher(const char *call)
     /* PMIx_Init leaks a few bytes, for which LeakSanitizer would fail the user's program. */
     if (__lsan_disable)
         __lsan_disable();
-    pmix_status_t status = gsh_pmix.PMIx_Init(&self, NULL, 0);
+    pmix_status_t status = gsh_pmix.PMIx_Init(&self, NULL, 0), event = PMIX_ERR_LOST_CONNECTION;
+    if (status == PMIX_SUCCESS)
+        gsh_pmix.PMIx_Register_event_handler(&event, 1, NULL, 0, on_launcher_lost, NULL, NULL);
     if (__lsan_enable)
         __lsan_enable();
     if (status != PMIX_SUCCESS)

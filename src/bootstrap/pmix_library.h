@@ -11,6 +11,7 @@
     X(PMIx_Finalize)                                                                               \
     X(PMIx_Abort)                                                                                  \
     X(PMIx_Error_string)                                                                           \
+    X(PMIx_Register_event_handler)                                                                 \
     X(PMIx_Put)                                                                                    \
     X(PMIx_Commit)                                                                                 \
     X(PMIx_Fence_nb)                                                                               \

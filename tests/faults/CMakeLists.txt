@@ -32,6 +32,12 @@ campaign(hangs prterun 2 1)
 campaign(cuts oshrun 2 1)
 campaign(shortages oshrun 1 2)
 
+foreach(launcher IN ITEMS oshrun prterun)
+  add_test(NAME faults.lost_launcher.${launcher}
+    COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/lost-launcher" ${launcher} $<TARGET_FILE:faults_mistakes>)
+  set_tests_properties(faults.lost_launcher.${launcher} PROPERTIES SKIP_RETURN_CODE 77 LABELS faults)
+endforeach()
+
 if(GSHMEM_HAVE_CUDA)
   add_test(NAME faults.driver_calls COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/driver-calls"
     "${GSHMEM_SIMULATOR_DIR}" $<TARGET_FILE:faults_gpu_user>)

@@ -2,6 +2,7 @@
 #include "harness.h"
 
 #include <pthread.h>
+#include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -10,6 +11,16 @@ TEST(free_from_malloc)
     static void *block;
     block = malloc(8);
     shmem_free(block);
+}
+
+TEST(launcher_is_killed)
+{
+    static int never;
+    alarm(60);
+    shmem_barrier_all();
+    if (shmem_my_pe() == 0)
+        kill(getppid(), SIGKILL);
+    shmem_int_wait_until(&never, SHMEM_CMP_EQ, 1);
 }
 
 TEST(free_on_stack)
