@@ -19,7 +19,7 @@ int gsh_stream_check_gpu(const char *call)
     if (status != 0 || gsh_gpu)
         return status;
     return gsh_error(GSHMEM_ERR_GPU, call,
-                     "no GPU is attached; call gshmem_init, and see gshmem_has_gpu");
+                     "no GPU is attached; that needs gshmem_init, and a GPU or gshmem-sim");
 }
 
 int gsh_stream_identify(struct gsh_stream_call call, struct gsh_stream_id *found)

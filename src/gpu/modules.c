@@ -242,6 +242,14 @@ void gsh_modules_set_state(const char *call, const struct gshmemi_state *state)
     gsh_unlock(&lock);
 }
 
+bool gsh_modules_exist(void)
+{
+    gsh_lock(&lock);
+    bool exist = modules != NULL;
+    gsh_unlock(&lock);
+    return exist;
+}
+
 void gsh_modules_retry(const char *call)
 {
     gsh_lock(&lock);

@@ -4,6 +4,8 @@
 #ifndef GSH_GPU_MODULES_H
 #define GSH_GPU_MODULES_H
 
+#include <stdbool.h>
+
 #include <gshmem/abi/module.h>
 
 /* NULL clears the copies. Ends the job if a registered module cannot be served. */
@@ -12,6 +14,9 @@ void gsh_modules_set_state(const char *call, const struct gshmemi_state *state);
 /* Ends the job likewise. Also tries the copies that could not be found yet: under -rdc, a library's
  * last object loads them. */
 void gsh_modules_retry(const char *call);
+
+/* Whether the program holds CUDA code that includes gshmem's headers. */
+bool gsh_modules_exist(void);
 
 /* Fills the copy in a module that the program loaded itself. Returns a status. */
 int gsh_modules_init(const char *call, struct CUmod_st *module);

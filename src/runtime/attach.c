@@ -191,6 +191,18 @@ void gsh_attach_device(const char *call)
     gsh_watchdog_stop(&watch);
 }
 
+/* A launch without a GPU fails in silence, so such a program would just print a wrong answer. */
+static void warn_of_idle_kernels(const char *call)
+{
+    const char *why;
+    if (gsh_symmetric.me == 0 && gsh_settings.gpu != GSH_MODE_OFF && gsh_modules_exist() &&
+        gsh_gpu_count(call, &why) == 0)
+        gsh_error_warn(call,
+                       "this program's kernels cannot run, as %s; start it with gshmem-sim to "
+                       "simulate a GPU, or set GSHMEM_GPU=off if it needs none",
+                       why);
+}
+
 bool gsh_attach(const char *call)
 {
     if (decided) {
@@ -200,6 +212,8 @@ bool gsh_attach(const char *call)
         return gsh_gpu != NULL;
     }
     gsh_attach_device(call);
+    if (!gsh_gpu)
+        warn_of_idle_kernels(call);
     size_t landing_bytes = gsh_gpudirect_open(call);
     if (gsh_gpu) {
         lay_out((size_t)gsh_symmetric.n_pes, landing_bytes);
