@@ -52,7 +52,7 @@ def man_page(name: str, markdown: str) -> str:
         f".SH NAME\n{_escape(name)} \\- {title[2:]}",
         ".SH DESCRIPTION",
         *_lines(body),
-        ".SH SEE ALSO\nThe guides are in share/doc/gshmem/docs.",
+        ".SH SEE ALSO\nNames that end in .md are guides, in share/doc/gshmem/docs of the install.",
     ]
     return (
         re.sub(r"(\.SH .*\n)(\.PP\n)+|(\.PP\n)+(?=\.(SH|IP|TP|PP))", r"\1", "\n".join(lines)) + "\n"

@@ -107,7 +107,7 @@ def describe_forms(row: list[Routine], latest_types: list[str]) -> Iterator[str]
 
     scopes = max((routine.scopes for routine in plain), key=len)
     forms = [
-        (any(routine.generic for routine in plain), "without the type, as a generic or overload"),
+        (any(r.generic and r.element for r in plain), "without the type, as a generic or overload"),
         (any(routine.has_ctx for routine in row), "with `ctx_` and a context first"),
         (bool(scopes), "in kernels"),
         (len(scopes) > 1, "with `_warp` or `_block`"),

@@ -1,7 +1,7 @@
 """Does what pages say, in one shell in an empty folder: follow.py PREFIX PAGE...
 
 - A block whose first line is a comment with a file's name is saved under that name.
-- Any other block of C or CUDA is a whole program, which must succeed on 2 PEs.
+- Any other block of C or CUDA is a whole program, which must succeed on 3 PEs.
 - Every line of an `sh` block must succeed, and so must each `$ ` line of a `console` block. The
   lines after that must be in its output, in any order. `...` stands for any text.
 - A comment before a block may say "not run here: WHY", or "may take several tries".
@@ -15,7 +15,7 @@ import tempfile
 from pathlib import Path
 
 BLOCK = re.compile(r"(?ms)^(?:<!-- ([^\n]*) -->\n)?```(\w*)\n(.*?)^```")
-RUN = "oshrun -n 2 --oversubscribe ./program"
+RUN = "oshrun -n 3 --oversubscribe ./program"
 PROGRAMS = {
     "c": ("program.c", f"gshmemcc -Wall -Wextra -Werror program.c -o program && {RUN}"),
     "cuda": (
