@@ -2,8 +2,9 @@
  *   - A short call takes the family's eager algorithm, or on a stream LL, which use slots.
  *   - In a flat group, a long one is pipelined through the team's stage (flat.c).
  *   - Otherwise it is cut into pieces, each of which is copied into symmetric memory, passes
- * through the ordinary collective there, and is copied out (pieces.h). They return 0, or the status
- * of a mistake that they have printed. */
+ *     through the ordinary collective there, and is copied out (pieces.h).
+ *
+ * They return 0, or the status of a mistake that they have printed. */
 #ifndef GSH_COLL_ANY_ANY_H
 #define GSH_COLL_ANY_ANY_H
 
