@@ -17,6 +17,7 @@ class Gshmem(CMakePackage, CudaPackage):
     license("BSD-3-Clause")
     version("0.1.0")
 
+    variant("verbs", default=True, description="Use InfiniBand and RoCE, not only TCP")
     variant("ucc", default=False, description="Offer UCC's collectives")
     variant("oshcc", default=True, description="Also install the wrappers as oshcc and oshc++")
 
@@ -26,6 +27,9 @@ class Gshmem(CMakePackage, CudaPackage):
     depends_on("python@3.9:", type="build")
     depends_on("pmix@4:")
     depends_on("ucx@1.13:")
+    # Spack's UCX has none of these unless asked.
+    depends_on("ucx +verbs +rc +ud +dc +mlx5_dv", when="+verbs")
+    depends_on("ucx +cuda", when="+verbs +cuda")  # for GPUDirect
     depends_on("ucc", when="+ucc")
     depends_on("cuda@12:", when="+cuda")
     depends_on("zstd", when="+cuda")  # these two for the simulator
