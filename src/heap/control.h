@@ -26,6 +26,12 @@ struct gsh_pe_info {
     uint64_t request[GSH_REQUEST_WORDS]; /* its latest allocation or free */
 };
 
+/* For an address in this PE's control segment. */
+static inline size_t gsh_control_offset(const char *address)
+{
+    return (size_t)(address - gsh_symmetric.segments[GSH_SEGMENT_CONTROL].base);
+}
+
 /* NULL for a PE on another node. */
 static inline void *gsh_control_of(int pe, size_t offset)
 {

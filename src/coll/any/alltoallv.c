@@ -38,7 +38,7 @@ static void send_pieces(const struct gsh_any *any, char *cell, size_t done, size
 {
     const struct gsh_group *team = any->call.group;
     char *data = cell + HEADER_BYTES;
-    size_t packed = 0, offset = (size_t)(data - gsh_symmetric.segments[GSH_SEGMENT_CONTROL].base);
+    size_t packed = 0, offset = gsh_control_offset(data);
     for (int member = 0; member < team->size; member++) {
         struct gsh_span block = next_block(any, SOURCE, member, &packed);
         gsh_member_put(team, cell, &block.bytes, done == 0 ? sizeof block.bytes : 0, member);

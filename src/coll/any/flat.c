@@ -26,9 +26,8 @@ static struct rounds open_rounds(struct gsh_group *group, size_t blocks)
 {
     struct gsh_stage stage = gsh_stage_of(group);
     size_t half = stage.bytes / 2;
-    return (struct rounds){group,
-                           (size_t)(stage.start - gsh_symmetric.segments[GSH_SEGMENT_CONTROL].base),
-                           half, half / blocks / SLICE_ALIGNMENT * SLICE_ALIGNMENT};
+    return (struct rounds){group, gsh_control_offset(stage.start), half,
+                           half / blocks / SLICE_ALIGNMENT * SLICE_ALIGNMENT};
 }
 
 static char *place(const struct rounds *rounds, int member, uint64_t epoch, int block)
